@@ -16,10 +16,10 @@ endef
 
 .PHONY: demo test lint bench
 
-demo: $(VENV)/installed $(VENV)/compiled
+demo: $(VENV)/installed
 	$(VENV)/bin/zcor serve --demo --port $(PORT)
 
-test: $(VENV)/installed-dev $(VENV)/compiled
+test: $(VENV)/installed-dev
 	$(VENV)/bin/pytest $(ARGS)
 
 lint: $(VENV)/installed-dev
@@ -28,15 +28,8 @@ lint: $(VENV)/installed-dev
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-bench: $(VENV)/installed-dev $(VENV)/compiled
+bench: $(VENV)/installed-dev
 	$(VENV)/bin/python -m benchmarks $(ARGS)
-
-# Numba's cache misses a change to a function that a kernel calls from another file.
-KERNELS = $(shell grep -rlE '^(@|def )(kernel|step|inlined_step|_instruction)' --include '*.py' models training)
-$(VENV)/compiled: $(KERNELS) | $(VENV)/bin/pip
-	@find models training -name '*.nb[ic]' -delete
-	@$(VENV)/bin/python -m compileall -q app models training
-	@touch $@
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "zcor needs Python 3.11 or later")'

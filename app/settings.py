@@ -19,8 +19,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from app.commands.options import DEFAULT_STORE
-from models.errors import InputError
+from zcor.app.commands.options import DEFAULT_STORE
+from zcor.models.errors import InputError
 
 MEGABYTE = 1_000_000
 

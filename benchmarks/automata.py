@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.harness import Result, cpu_seconds, peer_python, report, run_peer
-from models.pfsa.automaton import Automaton
-from models.pfsa.sequences import Sequences
-from training.genesess import infer
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.sequences import Sequences
+from zcor.training.genesess import infer
 
 LENGTH = 104
 USUAL = 10_000

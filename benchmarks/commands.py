@@ -17,7 +17,7 @@ import polars as pl
 
 from benchmarks.harness import WORK, ZCOR, Result, Usage, run, run_peer, simulated
 from benchmarks.results import record
-from benchmarks.servers import Server
+from tests.servers import Server
 
 PATIENT = Path(__file__).parents[1] / "examples" / "patient.json"
 POLARS = "Polars reads and sorts"

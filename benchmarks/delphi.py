@@ -9,15 +9,15 @@ from dataclasses import replace
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from models.icd.targets import Target
-from models.records.dataset import open_dataset
-from models.risk.study import Study
-from training.cohorts.cohort import compact
-from training.cohorts.draw import draw_cohorts
-from training.cohorts.splits import FOLDS, draw_lots
-from training.evidence.baselines import BASELINES, baseline_risks
-from training.risk.fitting import cohort_requests, fit_model
-from training.risk.settings import Settings
+from zcor.models.icd.targets import Target
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.risk.study import Study
+from zcor.training.cohorts.cohort import compact
+from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.splits import FOLDS, split_patients
+from zcor.training.evidence.baselines import BASELINES, baseline_risks
+from zcor.training.risk.fitting import cohort_requests, fit_model
+from zcor.training.risk.settings import TrainingSettings
 
 TARGETS = {
     "Dementia": ("F00", "F01", "F02", "F03", "G30"),
@@ -31,14 +31,14 @@ TARGETS = {
 def split(cohort, fold, seed):
     """The rows outside a fold and those inside, each with only its own patients' histories."""
     # Another seed than the recipes', which make their own folds of what they are given.
-    inside = draw_lots(cohort.histories.ids, seed + 1000).fold[cohort.rows.patient] == fold
+    inside = split_patients(cohort.histories.ids, seed + 1000).fold[cohort.rows.patient] == fold
     parts = (compact(cohort.histories, cohort.rows.take(rows)) for rows in (~inside, inside))
     return [replace(cohort, histories=histories, rows=rows) for histories, rows in parts]
 
 
 def cross_validate(dataset, codes, seed, recipes):
     study = Study(target=Target(name="target", icd10=codes), horizons=(5,))
-    settings = Settings(study=study, seed=seed, max_rows=40_000)
+    settings = TrainingSettings(study=study, seed=seed, max_rows=40_000)
     paper, screening = draw_cohorts(dataset, study, seed, cohort_requests(settings, "all"))
     aucs = []
     for fold in range(FOLDS):

@@ -24,10 +24,10 @@ import polars as pl
 from polars.testing import assert_frame_equal
 from sqlalchemy import create_engine, text
 
-from app.api.schemas import EXAMPLE_PATIENT
 from benchmarks.harness import ZCOR, peer_python, run, simulated
-from benchmarks.servers import Postgres, Server, wait_for
-from models.store.store import Store
+from tests.servers import Postgres, Server, wait_for
+from zcor.app.api.schemas import EXAMPLE_PATIENT
+from zcor.models.store.store import Store
 
 GIGABYTE = 10**9
 MAX_TRAFFIC_SECONDS = 1800
@@ -206,7 +206,7 @@ def schemathesis(server: Server) -> str:
 
 
 def _full_size(name: str, folder: Path, postgres: Postgres) -> Iterator[object]:
-    from app.commands.demo import open_store
+    from zcor.app.commands.demo import open_store
 
     store = folder / "store"
     shutil.copytree(open_store(store, demo=True).roots[-1], store)

@@ -12,15 +12,15 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.harness import Result, cpu_seconds, report, simulated
-from benchmarks.servers import Server
-from models.records.dataset import open_dataset
-from models.records.export import to_record
-from models.records.histories import Histories
-from models.risk.explanation import explain
-from models.risk.scorer import Scorer
-from models.store.store import Store
-from training.risk.settings import read_settings
-from training.risk.train import train
+from tests.servers import Server
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.records.export import to_record
+from zcor.models.records.histories import Histories
+from zcor.models.risk.explanation import explain
+from zcor.models.risk.scorer import Scorer
+from zcor.models.store.store import Store
+from zcor.training.risk.settings import read_settings
+from zcor.training.risk.train import train
 
 
 def measure(quick: bool) -> Iterator[Result]:

@@ -12,8 +12,8 @@ from fhir.resources.R4B.bundle import Bundle
 from pydantic_core import from_json
 
 from benchmarks.harness import ZCOR, Result, cpu_seconds, report, run, simulated
-from models.records.fhir.bundle import read_bundle
-from models.records.requests import from_records
+from zcor.models.readers.fhir.bundle import read_bundle
+from zcor.models.records.requests import from_records
 
 
 def measure(quick: bool) -> Iterator[Result]:

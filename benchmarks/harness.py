@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.results import WORK, Result, record
+from tests.servers import ZCOR
 
 __all__ = [
     "WORK",
@@ -31,7 +32,6 @@ __all__ = [
     "wall_seconds",
 ]
 
-ZCOR = str(Path(sys.executable).with_name("zcor"))
 PEER_SCRIPTS = Path(__file__).with_name("peers")
 
 # A process inherits its parent's peak memory, so a small one stands between the benchmark and the command.

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.harness import ZCOR, Result, cpu_seconds, peer_python, report, run, run_peer, wall_seconds
 from benchmarks.notes_accuracy import SET_ASIDE_SENTENCES, marked_sentences
-from benchmarks.servers import Server
-from models.notes.answers import find_concepts
-from models.notes.vocabulary import load_vocabulary
+from tests.servers import Server
+from zcor.models.notes.answers import find_concepts
+from zcor.models.notes.vocabulary import load_vocabulary
 
 MEGABYTE = 1_000_000
 EXAMPLE = Path(__file__).parents[1] / "examples" / "stay.json"

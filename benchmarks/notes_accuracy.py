@@ -14,15 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from models.compiled import Bools
-from models.notes.answers import find_concepts
-from models.notes.cues import ASSERTIONS
-from models.notes.folders import StayFolder
-from models.notes.phenotypes import Phenotype
-from models.notes.stays import Note, Stay
-from models.notes.vocabulary import load_vocabulary
-from training.notes.search import f1
-from training.notes.train import Settings, learn
+from zcor.models.compiled import Bools
+from zcor.models.notes.answers import find_concepts
+from zcor.models.notes.cues import ASSERTIONS
+from zcor.models.notes.folders import StayFolder
+from zcor.models.notes.phenotypes import Phenotype
+from zcor.models.notes.stays import Note, Stay
+from zcor.models.notes.vocabulary import load_vocabulary
+from zcor.training.notes.search import f1
+from zcor.training.notes.train import LearnerSettings, learn
 
 SET_ASIDE_SENTENCES = Path(__file__).with_name("data") / "assertions.txt"
 TASKS = (("negex", "negated", "absent"), ("e3c", "negated", "absent"), ("e3c", "hedged", "possible"))
@@ -78,7 +78,7 @@ def finding_outcomes(data: Path, term: str) -> tuple[Bools, Bools, Bools, Bools]
     rows, day = sorted(_rows(data, "openi"), key=lambda row: row["id"]), date(2024, 1, 1)
     stays = [Stay(row["id"], day, [Note(day, row["text"])]) for row in rows]
     labels = [{0: FINDINGS[term] in row["findings"]} for row in rows]
-    outcomes = learn(StayFolder(stays, labels), Settings(Phenotype(name=term))).outcomes
+    outcomes = learn(StayFolder(stays, labels), LearnerSettings(Phenotype(name=term))).outcomes
     return (
         outcomes.labels,
         outcomes.model,

@@ -6,16 +6,16 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from models.records.dataset import open_dataset
-from models.records.histories import NO_DATE
-from models.risk.eligibility import NEVER
-from models.risk.explanation import explain
-from models.risk.scorer import Scorer
-from models.store.store import Store
-from training.risk.settings import read_settings
-from training.risk.train import train
-from training.simulator import simulate
-from training.simulator.settings import PlantedCause, Settings
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.records.histories import NO_DATE
+from zcor.models.risk.eligibility import NEVER
+from zcor.models.risk.explanation import explain
+from zcor.models.risk.scorer import Scorer
+from zcor.models.store.store import Store
+from zcor.training.risk.settings import read_settings
+from zcor.training.risk.train import train
+from zcor.training.simulator import simulate
+from zcor.training.simulator.settings import PlantedCause, SimulatorSettings
 
 CAUSE = PlantedCause("696.1", "L40.0")
 CAUSE_CATEGORY = "integumentary"
@@ -28,7 +28,7 @@ def share_found(patients: int, folder: Path, signal: bool = False) -> tuple[floa
     Gives the share of flagged cases whose strongest category and code are the planted ones, and their number.
     """
     for seed in (1, 2):
-        simulate(patients, seed, folder / str(seed), settings=Settings(signal=signal, planted=CAUSE))
+        simulate(patients, seed, folder / str(seed), settings=SimulatorSettings(signal=signal, planted=CAUSE))
     with open_dataset(str(folder / "1")) as dataset:
         scorer = Scorer(
             train(dataset, Store(folder / "store"), "planted", read_settings(horizons=(1,))).artifact

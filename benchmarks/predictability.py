@@ -24,20 +24,20 @@ from benchmarks.harness import (
     simulated,
     wall_seconds,
 )
-from benchmarks.servers import Server
-from models.compiled import Floats, Ints
-from models.icd.codes import dotted, system_of
-from models.icd.hierarchy import CATEGORY, symbols
-from models.predictability.lanes import LANES
-from models.predictability.matches import WORK_SHAPE, correlated_entropies
-from models.predictability.next_diagnoses import NextDiagnoses, tokenise
-from models.predictability.ngrams import BOUNDARY
-from models.predictability.profile import profiles
-from models.records.dataset import open_dataset
-from models.records.histories import Events, Histories, to_date
-from models.store.store import Store
-from training.predictability import train_next_diagnoses
-from training.predictability.counting import fit
+from tests.servers import Server
+from zcor.models.compiled import Floats, Ints
+from zcor.models.icd.codes import dotted, system_of
+from zcor.models.icd.hierarchy import CATEGORY, symbols
+from zcor.models.predictability.lanes import LANES
+from zcor.models.predictability.matches import WORK_SHAPE, correlated_entropies
+from zcor.models.predictability.next_diagnoses import NextDiagnoses, tokenise
+from zcor.models.predictability.ngrams import BOUNDARY
+from zcor.models.predictability.profile import profiles
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.records.histories import Events, Histories, to_date
+from zcor.models.store.store import Store
+from zcor.training.predictability import train_next_diagnoses
+from zcor.training.predictability.counting import fit
 
 ORDER = 3
 NLTK_PATIENTS = 2_000

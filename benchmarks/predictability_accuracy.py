@@ -4,14 +4,14 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from models.records.dataset import open_dataset
-from training.predictability.settings import Settings
-from training.predictability.study import run_study
+from zcor.models.readers.dataset import open_dataset
+from zcor.training.predictability.settings import StudySettings
+from zcor.training.predictability.study import run_study
 
 
 def main(data: str) -> None:
     with open_dataset(data) as dataset, TemporaryDirectory() as folder:
-        levels = run_study(dataset, Path(folder), Settings()).results["levels"]
+        levels = run_study(dataset, Path(folder), StudySettings()).results["levels"]
     print(
         "| Level | Bits, mixed | Bits, n-gram | Top 5, mixed | Top 5, n-gram | Top 5, commonest "
         "| Top 1, mixed | Bound | Shuffled |"

@@ -9,16 +9,16 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.harness import WORK, Result, cpu_seconds, report, run, simulated
-from models.files import atomically
-from models.records.requests import from_records, parse_patient
+from zcor.models.files import atomically
+from zcor.models.records.requests import from_records, parse_patient
 
 PAPER_PATIENTS = 729_018
 EXAMPLE = Path(__file__).parents[1] / "examples" / "patient.json"
 
 _READ = """
 import sys
-from models.parallel import map_shards
-from models.records.dataset import open_dataset
+from zcor.models.parallel import map_shards
+from zcor.models.readers.dataset import open_dataset
 with open_dataset(sys.argv[1]) as dataset:
     assert sum(map_shards(len, dataset.shards)) == dataset.patients
 """

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.errors import InputError
-from models.pfsa.automaton import Automaton
-from training.genesess import infer
+from zcor.models.errors import InputError
+from zcor.models.pfsa.automaton import Automaton
+from zcor.training.genesess import infer
 
 LENGTH = 104
 COUNTS = (1_000, 10_000)

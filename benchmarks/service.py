@@ -12,16 +12,16 @@ import numpy as np
 from benchmarks import service_bodies as bodies
 from benchmarks.harness import PEER_SCRIPTS, ZCOR, Result, peer_python, report, run, simulated
 from benchmarks.load import Load, medians, throughput
-from benchmarks.servers import Process, Server, free_port
 from benchmarks.service_bodies import Record, encoded
-from models.progress import silent
-from models.records.dataset import open_dataset
-from models.risk.scorer import Scorer
-from models.store.artifact import Artifact
-from models.store.store import Store
-from training.predictability import train_next_diagnoses
-from training.risk.settings import read_settings
-from training.risk.train import train
+from tests.servers import Process, Server, free_port
+from zcor.models.progress import silent
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.risk.scorer import Scorer
+from zcor.models.store.artifact import Artifact
+from zcor.models.store.store import Store
+from zcor.training.predictability import train_next_diagnoses
+from zcor.training.risk.settings import read_settings
+from zcor.training.risk.train import train
 
 CONNECTIONS = 32
 PAPER_PATIENTS = 729_018

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from models.records.dataset import open_dataset
-from models.records.export import to_record
-from models.risk.scorer import Scorer
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.records.export import to_record
+from zcor.models.risk.scorer import Scorer
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 Record = dict[str, Any]

@@ -7,8 +7,8 @@ import lightgbm
 import numpy as np
 
 from benchmarks.harness import Result, cpu_seconds, report
-from models.compiled import Floats
-from models.risk.trees import Forest
+from zcor.models.compiled import Floats
+from zcor.models.risk.trees import Forest
 
 FEATURES = 377  # The widest of the paper's feature groups.
 TREES = 300

@@ -13,15 +13,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import WORK
-from models.records.dataset import Dataset, open_dataset
-from models.records.histories import NO_DATE, Events, Histories
-from training.cohorts.draw import draw_cohorts
-from training.cohorts.sampling import Request
-from training.evidence.baselines import BASELINES, baseline_risks
-from training.risk.fitting import fit_model
-from training.risk.settings import read_settings
-from training.risk.train import split_cohorts
-from training.simulator import simulate
+from zcor.models.readers.dataset import Dataset, open_dataset
+from zcor.models.records.histories import NO_DATE, Events, Histories
+from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.sampling import Request
+from zcor.training.evidence.baselines import BASELINES, baseline_risks
+from zcor.training.risk.fitting import fit_model
+from zcor.training.risk.settings import read_settings
+from zcor.training.risk.train import split_cohorts
+from zcor.training.simulator import simulate
 
 HORIZONS = (1, 5)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from models.errors import InputError
+from zcor.models.errors import InputError
 
 
 def read_toml(path: Path) -> dict[str, Any]:

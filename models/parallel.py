@@ -7,8 +7,8 @@ from operator import length_hint
 from typing import Any, Protocol, TypeVar
 from uuid import uuid4
 
-from models.errors import InputError
-from models.records.histories import Histories
+from zcor.models.errors import InputError
+from zcor.models.records.histories import Histories
 
 Result = TypeVar("Result")
 

@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from models.records.dataset import open_dataset
-from models.risk.scorer import Scorer
-from models.store.store import Store
-from training.risk.settings import read_settings
-from training.risk.train import train
-from training.simulator import simulate
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.risk.scorer import Scorer
+from zcor.models.store.store import Store
+from zcor.training.risk.settings import read_settings
+from zcor.training.risk.train import train
+from zcor.training.simulator import simulate
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=[HealthCheck.too_slow]

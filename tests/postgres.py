@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from benchmarks.servers import Postgres
+from tests.servers import Postgres
 
 
 @pytest.fixture(scope="session")

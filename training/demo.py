@@ -3,13 +3,13 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from models.progress import Progress
-from models.records.dataset import open_dataset
-from models.store.store import Store
-from training.predictability import train_next_diagnoses
-from training.risk.settings import read_settings
-from training.risk.train import train
-from training.simulator import simulate
+from zcor.models.progress import Progress
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.store.store import Store
+from zcor.training.predictability import train_next_diagnoses
+from zcor.training.risk.settings import read_settings
+from zcor.training.risk.train import train
+from zcor.training.simulator import simulate
 
 PATIENTS = 20_000
 MAX_ROWS = 15_000

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 
-from app.api.calls import NOBODY, Call, call_of
-from app.api.problems import Problem
-from app.database.keys import Caller
-from app.settings import is_loopback
+from zcor.app.api.calls import NOBODY, Call, call_of
+from zcor.app.api.problems import Problem
+from zcor.app.database.keys import Caller
+from zcor.app.settings import is_loopback
 
 LOCAL = Caller("(local)", auditor=True)
 """Every caller while no key exists. No key can have this name."""

@@ -6,9 +6,9 @@ from typing import Any
 import orjson
 from fastapi import Request, Response
 
-from app.api.calls import call_of, compute
-from app.database.audit import Entry
-from models.store.artifact import Artifact
+from zcor.app.api.calls import call_of, compute
+from zcor.app.database.audit import Entry
+from zcor.models.store.artifact import Artifact
 
 
 def encode(answer: Any) -> bytes:

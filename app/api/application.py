@@ -9,9 +9,9 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 
-from app.api.gateway import Gateway
-from app.api.openapi import describe
-from app.api.routes import (
+from zcor.app.api.gateway import Gateway
+from zcor.app.api.openapi import describe
+from zcor.app.api.routes import (
     audit,
     cds_hooks,
     fhir,
@@ -25,8 +25,8 @@ from app.api.routes import (
     records,
     score,
 )
-from app.api.service import Service
-from app.settings import Settings
+from zcor.app.api.service import Service
+from zcor.app.settings import Settings
 
 ROUTERS = [
     score.router,

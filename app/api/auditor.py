@@ -10,12 +10,12 @@ from tempfile import NamedTemporaryFile
 
 from sqlalchemy import Engine
 
-from app.api.problems import Problem
-from app.database.audit import Appender, Entry
-from app.database.engine import PATIENCE_SECONDS
-from app.logs import log, trace
-from app.outages import DATABASE_AWAY
-from app.settings import Settings
+from zcor.app.api.problems import Problem
+from zcor.app.database.audit import Appender, Entry
+from zcor.app.database.engine import PATIENCE_SECONDS
+from zcor.app.logs import log, trace
+from zcor.app.outages import DATABASE_AWAY
+from zcor.app.settings import Settings
 
 _Waiter = tuple[Entry, asyncio.Future[bool]]
 

@@ -9,11 +9,11 @@ from fastapi import Request
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from app.api.calls import call_of
-from app.api.problems import Problem, invalid_fields
-from app.settings import MEGABYTE
-from models.records.histories import Histories, to_day
-from models.records.requests import from_records, parse_patient
+from zcor.app.api.calls import call_of
+from zcor.app.api.problems import Problem, invalid_fields
+from zcor.app.settings import MEGABYTE
+from zcor.models.records.histories import Histories, to_day
+from zcor.models.records.requests import from_records, parse_patient
 
 Parsed = TypeVar("Parsed")
 

@@ -7,10 +7,10 @@ from typing import TypeVar, TypeVarTuple
 
 from fastapi import Request
 
-from app.api.problems import Problem
-from app.api.registry import Loaded, Model, ModelKind
-from app.api.service import Service
-from app.database.keys import Caller
+from zcor.app.api.problems import Problem
+from zcor.app.api.registry import Loaded, Model, ModelKind
+from zcor.app.api.service import Service
+from zcor.app.database.keys import Caller
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from models.risk.calibration import PERCENTILE
-from models.risk.scores import STATUS_NAMES, Scores
+from zcor.models.risk.calibration import PERCENTILE
+from zcor.models.risk.scores import STATUS_NAMES, Scores
 
 DECILES = 10
 

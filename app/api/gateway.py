@@ -11,13 +11,13 @@ from fastapi.routing import APIRoute
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.access import public, refuse_foreigners
-from app.api.calls import Call
-from app.api.problems import Problem, as_problem
-from app.api.routing import Router
-from app.api.service import Service
-from app.database.audit import new_id
-from app.logs import log, trace
+from zcor.app.api.access import public, refuse_foreigners
+from zcor.app.api.calls import Call
+from zcor.app.api.problems import Problem, as_problem
+from zcor.app.api.routing import Router
+from zcor.app.api.service import Service
+from zcor.app.database.audit import new_id
+from zcor.app.logs import log, trace
 
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _UNMATCHED = "(unmatched)"

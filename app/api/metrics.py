@@ -9,9 +9,9 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from app.api.drift import DECILES, Tally, stability_index
-from app.api.registry import Registry
-from models.risk.scores import Scores
+from zcor.app.api.drift import DECILES, Tally, stability_index
+from zcor.app.api.registry import Registry
+from zcor.models.risk.scores import Scores
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)

@@ -8,9 +8,9 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
-from app.api.access import public
-from app.api.problems import ProblemDetails
-from app.api.routing import Router
+from zcor.app.api.access import public
+from zcor.app.api.problems import ProblemDetails
+from zcor.app.api.routing import Router
 
 _REFERENCE = "#/components/schemas/{model}"
 _ALWAYS = {

@@ -11,9 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict
 
-from app.outages import DATABASE_AWAY, DISK_FULL, is_database_away, is_disk_full
-from models.errors import ArtifactError, LimitError, ModelNotFoundError, ZcorError
-from models.records.requests import BodyError
+from zcor.app.outages import DATABASE_AWAY, DISK_FULL, is_database_away, is_disk_full
+from zcor.models.errors import ArtifactError, LimitError, ModelNotFoundError, ZcorError
+from zcor.models.records.requests import BodyError
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FIELD_ERRORS = 20

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
-from app.logs import log, trace
-from models.errors import ArtifactError, ModelNotFoundError, ZcorError
-from models.store.artifact import Artifact, Kind
-from models.store.store import Store
+from zcor.app.logs import log, trace
+from zcor.models.errors import ArtifactError, ModelNotFoundError, ZcorError
+from zcor.models.store.artifact import Artifact, Kind
+from zcor.models.store.store import Store
 
 Model = TypeVar("Model")
 

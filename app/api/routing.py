@@ -6,11 +6,11 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
-from app.api.access import api_key
-from app.api.problems import MEDIA_TYPE, Problem, problem_json
-from app.api.registry import ModelKind
-from app.api.service import Service
-from app.database.keys import Caller
+from zcor.app.api.access import api_key
+from zcor.app.api.problems import MEDIA_TYPE, Problem, problem_json
+from zcor.app.api.registry import ModelKind
+from zcor.app.api.service import Service
+from zcor.app.database.keys import Caller
 
 _PROBLEM_SCHEMA = (MEDIA_TYPE, {"$ref": "#/components/schemas/ProblemDetails"})
 

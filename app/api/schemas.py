@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from models.risk.explanation import Explanation
+from zcor.models.risk.explanation import Explanation
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Level = Literal["cat1", "cat2", "cat3", "cat4"]

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from datetime import date
 
-from app.api.registry import ModelKind
-from app.api.service import Service
-from models.records.histories import to_day
-from models.records.requests import Invalid, PatientRecord, from_records
-from models.risk.scorer import Scorer
-from models.risk.scores import Answer
-from models.store.artifact import Artifact
+from zcor.app.api.registry import ModelKind
+from zcor.app.api.service import Service
+from zcor.models.records.histories import to_day
+from zcor.models.records.requests import Invalid, PatientRecord, from_records
+from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.scores import Answer
+from zcor.models.store.artifact import Artifact
 
 _gathering: dict[Scorer, list[tuple[PatientRecord, asyncio.Future[Answer]]]] = {}
 

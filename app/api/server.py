@@ -13,11 +13,11 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.config import STARTUP_FAILURE
 
-from app.api.application import create_app
-from app.api.metrics import SHARED_FOLDER
-from app.logs import capture_library_logs, log
-from app.settings import Settings, load_settings
-from models.errors import InputError, ZcorError
+from zcor.app.api.application import create_app
+from zcor.app.api.metrics import SHARED_FOLDER
+from zcor.app.logs import capture_library_logs, log
+from zcor.app.settings import Settings, load_settings
+from zcor.models.errors import InputError, ZcorError
 
 _GIVEN = "ZCOR_WORKER_SETTINGS"
 

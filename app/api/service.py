@@ -6,18 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Thread
 from typing import Any
 
-from app.api.auditor import Auditor, digest_key
-from app.api.metrics import Metrics
-from app.api.registry import ModelKind, Registry
-from app.database.audit import delete_expired_records
-from app.database.engine import PATIENCE_SECONDS, open_database
-from app.database.keys import REFRESH_SECONDS, KeyRing
-from app.database.tokens import forget_expired_tokens
-from app.logs import log, trace
-from app.settings import Settings, is_loopback
-from models.errors import InputError
-from models.store.artifact import Kind
-from models.store.store import Store
+from zcor.app.api.auditor import Auditor, digest_key
+from zcor.app.api.metrics import Metrics
+from zcor.app.api.registry import ModelKind, Registry
+from zcor.app.database.audit import delete_expired_records
+from zcor.app.database.engine import PATIENCE_SECONDS, open_database
+from zcor.app.database.keys import REFRESH_SECONDS, KeyRing
+from zcor.app.database.tokens import forget_expired_tokens
+from zcor.app.logs import log, trace
+from zcor.app.settings import Settings, is_loopback
+from zcor.models.errors import InputError
+from zcor.models.store.artifact import Kind
+from zcor.models.store.store import Store
 
 STORE_POLL_SECONDS = 0.5
 EXPIRY_SECONDS = 60

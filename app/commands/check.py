@@ -1,6 +1,6 @@
 """`zcor check`: how DATA would be read."""
 
-from app.commands.data import AsOfOption, Data, takes_data
+from zcor.app.commands.data import AsOfOption, Data, takes_data
 
 REASONS_SHOWN = 20
 
@@ -8,9 +8,9 @@ REASONS_SHOWN = 20
 @takes_data
 def check(data: Data, as_of: AsOfOption = None) -> None:
     """Say what DATA holds, and what would be left out and why. No model is needed."""
-    from app.commands.console import progress_bar
-    from models.parallel import map_shards
-    from models.records.survey import Survey, survey
+    from zcor.app.commands.console import progress_bar
+    from zcor.models.parallel import map_shards
+    from zcor.models.readers.survey import Survey, survey
 
     total = Survey()
     with data.open(as_of, quiet=True) as dataset:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.progress import track
 
-from models.progress import Item
+from zcor.models.progress import Item
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from models.records.options import DateOrder, ReadOptions, parse_as_of
+from zcor.models.readers.options import DateOrder, ReadOptions, parse_as_of
 
 if TYPE_CHECKING:
-    from models.records.dataset import Dataset
+    from zcor.models.readers.dataset import Dataset
 
 DataArgument = Annotated[
     str,
@@ -65,8 +65,8 @@ class Data:
     @contextmanager
     def open(self, as_of: str | None = None, *, quiet: bool = False) -> Iterator["Dataset"]:
         """Read it with a progress bar, and say what was assumed and left out."""
-        from app.commands.console import console, progress_bar
-        from models.records.dataset import open_dataset
+        from zcor.app.commands.console import console, progress_bar
+        from zcor.models.readers.dataset import open_dataset
 
         options = ReadOptions(
             parse_as_of(as_of), self.date_order, self.column_map, self.snomed_map, self.scratch

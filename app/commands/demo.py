@@ -5,9 +5,9 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from app.commands.console import console, progress_bar
-from models.files import atomically
-from models.store.store import Store
+from zcor.app.commands.console import console, progress_bar
+from zcor.models.files import atomically
+from zcor.models.store.store import Store
 
 
 def open_store(root: Path, demo: bool) -> Store:
@@ -16,7 +16,7 @@ def open_store(root: Path, demo: bool) -> Store:
         return Store(root)
     cache = user_cache_path("zcor") / f"demo-{version('zcor')}"
     if not cache.exists():
-        from training.demo import train_demo
+        from zcor.training.demo import train_demo
 
         console.print("Training the demo models on simulated patients. This happens once.")
         try:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from app.commands.data import Data, takes_data
-from app.commands.options import DEFAULT_STORE, ClusterOption, DemoOption, ModelOption, StoreOption
+from zcor.app.commands.data import Data, takes_data
+from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, DemoOption, ModelOption, StoreOption
 
 
 @takes_data
@@ -25,13 +25,13 @@ def evaluate(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Judge a stored risk model on DATA, beside three baselines."""
-    from app.commands.console import console, progress_bar
-    from app.commands.demo import open_store
-    from app.commands.promotion import advise_promotion
-    from models.errors import CohortError, InputError
-    from models.files import atomically
-    from models.store.artifact import MANIFEST, REPORT
-    from training.evidence.evaluation import Evaluation
+    from zcor.app.commands.console import console, progress_bar
+    from zcor.app.commands.demo import open_store
+    from zcor.app.commands.promotion import advise_promotion
+    from zcor.models.errors import CohortError, InputError
+    from zcor.models.files import atomically
+    from zcor.models.store.artifact import MANIFEST, REPORT
+    from zcor.training.evidence.evaluation import Evaluation
 
     if recalibrate and demo:  # In the user's store, a demo version would answer without being asked for.
         raise InputError(

@@ -12,14 +12,14 @@ keys = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
 
 
 def _database() -> "Engine":
-    from app.database.engine import open_database
-    from app.settings import load_settings
+    from zcor.app.database.engine import open_database
+    from zcor.app.settings import load_settings
 
     return open_database(load_settings())
 
 
 def _let_services_notice() -> None:
-    from app.database.keys import REFRESH_SECONDS
+    from zcor.app.database.keys import REFRESH_SECONDS
 
     time.sleep(2 * REFRESH_SECONDS)
 
@@ -30,7 +30,7 @@ def create(
     auditor: Annotated[bool, typer.Option("--auditor", help="Let it read every caller's records.")] = False,
 ) -> None:
     """Print a new key. It is stored hashed, and so is shown only now."""
-    from app.database.keys import create_key
+    from zcor.app.database.keys import create_key
 
     token = create_key(_database(), name, auditor)
     _let_services_notice()
@@ -40,8 +40,8 @@ def create(
 @keys.command("list")
 def list_all() -> None:
     """Every key's id, caller and role."""
-    from app.commands.columns import print_columns
-    from app.database.keys import list_keys
+    from zcor.app.commands.columns import print_columns
+    from zcor.app.database.keys import list_keys
 
     rows = [
         (
@@ -58,7 +58,7 @@ def list_all() -> None:
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(metavar="ID|NAME")]) -> None:
     """Revoke one key by its id, or all the keys of a name."""
-    from app.database.keys import revoke_keys
+    from zcor.app.database.keys import revoke_keys
 
     count = revoke_keys(_database(), key)
     _let_services_notice()

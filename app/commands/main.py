@@ -5,17 +5,17 @@ import sys
 
 import typer
 
-from app.commands.check import check
-from app.commands.evaluate import evaluate
-from app.commands.keys import keys
-from app.commands.models import models
-from app.commands.notes import notes
-from app.commands.predictability import predictability
-from app.commands.score import score
-from app.commands.serve import serve
-from app.commands.simulate import simulate
-from app.commands.train import train
-from models.errors import ZcorError
+from zcor.app.commands.check import check
+from zcor.app.commands.evaluate import evaluate
+from zcor.app.commands.keys import keys
+from zcor.app.commands.models import models
+from zcor.app.commands.notes import notes
+from zcor.app.commands.predictability import predictability
+from zcor.app.commands.score import score
+from zcor.app.commands.serve import serve
+from zcor.app.commands.simulate import simulate
+from zcor.app.commands.train import train
+from zcor.models.errors import ZcorError
 
 cli = typer.Typer(
     no_args_is_help=True,

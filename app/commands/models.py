@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.commands.options import DEFAULT_STORE, DemoOption, StoreOption
-from models.errors import ArtifactError, ModelNotFoundError
+from zcor.app.commands.options import DEFAULT_STORE, DemoOption, StoreOption
+from zcor.models.errors import ArtifactError, ModelNotFoundError
 
 if TYPE_CHECKING:
-    from models.store.store import Store
+    from zcor.models.store.store import Store
 
 models = typer.Typer(no_args_is_help=True, help="List, check, promote and exchange models.")
 
@@ -17,7 +17,7 @@ Reference = Annotated[str, typer.Argument(metavar="NAME[@VERSION]")]
 
 
 def _open(store: Path, demo: bool = False) -> "Store":
-    from app.commands.demo import open_store
+    from zcor.app.commands.demo import open_store
 
     return open_store(store, demo)
 
@@ -25,7 +25,7 @@ def _open(store: Path, demo: bool = False) -> "Store":
 @models.command("list")
 def list_models(demo: DemoOption = False, store: StoreOption = DEFAULT_STORE) -> None:
     """Every version in the store."""
-    from app.commands.columns import print_columns
+    from zcor.app.commands.columns import print_columns
 
     rows = []
     for entry in _open(store, demo).catalogue():
@@ -39,7 +39,7 @@ def list_models(demo: DemoOption = False, store: StoreOption = DEFAULT_STORE) ->
 @models.command()
 def show(reference: Reference, demo: DemoOption = False, store: StoreOption = DEFAULT_STORE) -> None:
     """A version's manifest, as JSON."""
-    from models.store.artifact import REPORT
+    from zcor.models.store.artifact import REPORT
 
     artifact = _open(store, demo).open(reference)
     print(artifact.manifest.model_dump_json(indent=1))
@@ -94,7 +94,7 @@ def export(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a version, with its report, as one file."""
-    from models.store.archive import export_archive
+    from zcor.models.store.archive import export_archive
 
     artifact = _open(store, demo).open(reference)
     output = output or Path(f"{artifact.manifest.name}-{artifact.manifest.version}.zip")
@@ -107,7 +107,7 @@ def import_model(
     archive: Annotated[Path, typer.Argument(metavar="FILE.zip")], store: StoreOption = DEFAULT_STORE
 ) -> None:
     """Add an exported version. Unless it is its name's first, it waits for `promote`."""
-    from models.store.archive import import_archive
+    from zcor.models.store.archive import import_archive
 
     opened = _open(store)
     artifact = import_archive(archive, opened)

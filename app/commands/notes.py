@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.commands.data import DateOrderOption
-from app.commands.options import DEFAULT_STORE, SeedOption, StoreOption
-from models.errors import InputError
-from models.records.options import DateOrder
+from zcor.app.commands.data import DateOrderOption
+from zcor.app.commands.options import DEFAULT_STORE, SeedOption, StoreOption
+from zcor.models.errors import InputError
+from zcor.models.readers.options import DateOrder
 
 if TYPE_CHECKING:
-    from models.notes.folders import StayFolder
-    from models.notes.phenotypes import Phenotype
+    from zcor.models.notes.folders import StayFolder
+    from zcor.models.notes.phenotypes import Phenotype
 
 notes = typer.Typer(no_args_is_help=True, help="Follow a phenotype day by day through a stay's notes.")
 
@@ -57,13 +57,13 @@ def train(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Train a model on labelled stays, and store it with its report."""
-    from app.commands.console import console, progress_bar
-    from app.commands.promotion import advise_promotion
-    from models.store.artifact import REPORT
-    from models.store.store import Store
-    from training.notes import train as training
+    from zcor.app.commands.console import console, progress_bar
+    from zcor.app.commands.promotion import advise_promotion
+    from zcor.models.store.artifact import REPORT
+    from zcor.models.store.store import Store
+    from zcor.training.notes import train as training
 
-    settings = training.Settings(_define(phenotype, term, exclude), seed, min_patients, mrconso)
+    settings = training.LearnerSettings(_define(phenotype, term, exclude), seed, min_patients, mrconso)
     artifact = training.train(
         _read(data, date_order, labelled=True), Store(store), name, settings, progress_bar
     )
@@ -81,11 +81,11 @@ def evaluate(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Measure a stored model on labelled stays, beside the rule."""
-    from app.commands.console import console, progress_bar
-    from models.notes.model import NotesModel
-    from models.store.artifact import REPORT
-    from models.store.store import Store
-    from training.notes import evaluate as evaluation
+    from zcor.app.commands.console import console, progress_bar
+    from zcor.models.notes.model import NotesModel
+    from zcor.models.store.artifact import REPORT
+    from zcor.models.store.store import Store
+    from zcor.training.notes import evaluate as evaluation
 
     if model is None and not Store(store).names("notes"):
         raise InputError("the store has no notes model: make one with `zcor notes train`")
@@ -109,12 +109,12 @@ def predict(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Give each stay's verdict by day. With a phenotype, or with no model in the store, the rule decides."""
-    from app.commands.console import console, progress_bar
-    from models.notes.follow import follow
-    from models.notes.model import NotesModel
-    from models.notes.results import write_answers
-    from models.notes.vocabulary import load_vocabulary
-    from models.store.store import Store
+    from zcor.app.commands.console import console, progress_bar
+    from zcor.models.notes.follow import follow
+    from zcor.models.notes.model import NotesModel
+    from zcor.models.notes.results import write_answers
+    from zcor.models.notes.vocabulary import load_vocabulary
+    from zcor.models.store.store import Store
 
     defined = bool(phenotype or term or exclude)
     if defined and model:
@@ -139,8 +139,8 @@ def simulate(
     seed: SeedOption = 0,
 ) -> None:
     """Write synthetic stays, notes and pneumonia labels."""
-    from app.commands.console import console
-    from training.notes.synthetic import write_synthetic_stays
+    from zcor.app.commands.console import console
+    from zcor.training.notes.synthetic import write_synthetic_stays
 
     write_synthetic_stays(stays, seed, output)
     console.print(f"Wrote {stays:,} synthetic stays to {output}")
@@ -149,7 +149,7 @@ def simulate(
 def _define(name: str | None, terms: list[str] | None, exclude: list[str] | None) -> "Phenotype":
     from pydantic import ValidationError
 
-    from models.notes.phenotypes import PNEUMONIA, Phenotype
+    from zcor.models.notes.phenotypes import PNEUMONIA, Phenotype
 
     try:
         name = name or (terms[0] if terms else PNEUMONIA.name)
@@ -160,8 +160,8 @@ def _define(name: str | None, terms: list[str] | None, exclude: list[str] | None
 
 
 def _read(folder: Path, order: DateOrder | None, *, labelled: bool) -> "StayFolder":
-    from app.commands.console import console
-    from models.notes.folders import read_folder
+    from zcor.app.commands.console import console
+    from zcor.models.notes.folders import read_folder
 
     data = read_folder(folder, labelled=labelled, order=order)
     for remark in data.remarks:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.commands.data import AsOfOption, Data, takes_data
-from app.commands.options import DEFAULT_STORE, ClusterOption, SeedOption, StoreOption
-from models.errors import InputError
+from zcor.app.commands.data import AsOfOption, Data, takes_data
+from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, SeedOption, StoreOption
+from zcor.models.errors import InputError
 
 
 @takes_data
@@ -43,23 +43,23 @@ def predictability(
     cluster: ClusterOption = None,
 ) -> None:
     """Study how predictable a population's diagnoses are."""
-    from app.commands.console import console, progress_bar
-    from app.commands.promotion import advise_promotion
-    from models.store.artifact import REPORT
-    from models.store.store import Store
-    from training.predictability.next_diagnoses import save_next_diagnoses
-    from training.predictability.settings import Settings
-    from training.predictability.study import run_study
+    from zcor.app.commands.console import console, progress_bar
+    from zcor.app.commands.promotion import advise_promotion
+    from zcor.models.store.artifact import REPORT
+    from zcor.models.store.store import Store
+    from zcor.training.predictability.next_diagnoses import save_next_diagnoses
+    from zcor.training.predictability.settings import StudySettings
+    from zcor.training.predictability.study import run_study
 
     if delta is not None and smoothing != "additive":
         raise InputError("--delta needs --smoothing additive")
     if output.exists() and not output.is_dir():
         raise InputError(f"--output must be a folder, and {output} is a file")
-    settings = Settings(
+    settings = StudySettings(
         paper_filters,
         smoothing,
-        Settings.delta if delta is None else delta,
-        Settings.max_codes if max_codes is None else max_codes,
+        StudySettings.delta if delta is None else delta,
+        StudySettings.max_codes if max_codes is None else max_codes,
         seed,
     )
     if name is not None:

@@ -1,8 +1,8 @@
 """What a command says of a version that it has stored."""
 
-from app.commands.console import console
-from models.store.artifact import Artifact
-from models.store.store import Store
+from zcor.app.commands.console import console
+from zcor.models.store.artifact import Artifact
+from zcor.models.store.store import Store
 
 
 def advise_promotion(store: Store, artifact: Artifact) -> None:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.commands.data import AsOfOption, Data, takes_data
-from app.commands.options import DEFAULT_STORE, ClusterOption, DemoOption, ModelOption, StoreOption
+from zcor.app.commands.data import AsOfOption, Data, takes_data
+from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, DemoOption, ModelOption, StoreOption
 
 if TYPE_CHECKING:
-    from models.risk.scores import Scores
+    from zcor.models.risk.scores import Scores
 
 
 @takes_data
@@ -31,11 +31,11 @@ def score(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Score every patient in DATA: one row each, in input order."""
-    from app.commands.console import console, progress_bar
-    from app.commands.demo import open_store
-    from models.parallel import map_shards
-    from models.risk.results import meds_writer, refuse_to_overwrite, write_results, writer_for
-    from models.risk.scorer import Scorer
+    from zcor.app.commands.console import console, progress_bar
+    from zcor.app.commands.demo import open_store
+    from zcor.models.parallel import map_shards
+    from zcor.models.risk.results import meds_writer, refuse_to_overwrite, write_results, writer_for
+    from zcor.models.risk.scorer import Scorer
 
     write = writer_for(output)
     refuse_to_overwrite(Path(data.location), output)

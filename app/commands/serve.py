@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from app.commands.options import DEFAULT_STORE, DemoOption, ModelOption, StoreOption
+from zcor.app.commands.options import DEFAULT_STORE, DemoOption, ModelOption, StoreOption
 
 
 def serve(
@@ -24,10 +24,10 @@ def serve(
     """Serve the models over HTTP."""
     demo_store = None
     if demo:
-        from app.commands.demo import open_store
+        from zcor.app.commands.demo import open_store
 
         demo_store = open_store(store, demo).roots[-1]
     gc.disable()  # Until the models are loaded, which makes many objects and frees few.
-    from app.api.server import run
+    from zcor.app.api.server import run
 
     run(port, workers, check, host=host, store=store, demo_store=demo_store, model=model)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.commands.options import SeedOption
+from zcor.app.commands.options import SeedOption
 
 
 def simulate(
@@ -27,10 +27,10 @@ def simulate(
     ] = True,
 ) -> None:
     """Write invented patients whose records resemble insurance claims."""
-    from app.commands.console import console, progress_bar
-    from training import simulator
+    from zcor.app.commands.console import console, progress_bar
+    from zcor.training import simulator
 
-    settings = simulator.Settings(use=use, signal=signal)
+    settings = simulator.SimulatorSettings(use=use, signal=signal)
     totals = simulator.simulate(patients, seed, output, settings, file_format, progress_bar)
     console.print(
         f"Wrote {totals.patients:,} simulated patients, {totals.diagnoses:,} diagnoses"

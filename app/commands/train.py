@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.commands.data import Data, takes_data
-from app.commands.options import DEFAULT_STORE, ClusterOption, StoreOption
+from zcor.app.commands.data import Data, takes_data
+from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, StoreOption
 
 
 @takes_data
@@ -30,12 +30,12 @@ def train(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Train a risk model on DATA, and store it with its report."""
-    from app.commands.console import console, progress_bar
-    from app.commands.promotion import advise_promotion
-    from models.store.artifact import REPORT
-    from models.store.store import Store
-    from training.risk.settings import read_settings
-    from training.risk.train import train as train_model
+    from zcor.app.commands.console import console, progress_bar
+    from zcor.app.commands.promotion import advise_promotion
+    from zcor.models.store.artifact import REPORT
+    from zcor.models.store.store import Store
+    from zcor.training.risk.settings import read_settings
+    from zcor.training.risk.train import train as train_model
 
     settings = read_settings(
         config,

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Engine, RowMapping, func, select
 from sqlalchemy.exc import OperationalError
 
-from app.database.keys import Caller
-from app.database.schema import audit_records
+from zcor.app.database.keys import Caller
+from zcor.app.database.schema import audit_records
 
 ROWS_PER_TRANSACTION = 2000
 """SQLite has one writer at a time, so bulk work commits in steps, between which requests get their turn."""

@@ -8,9 +8,9 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from app.database.schema import REVISION
-from app.settings import Settings
-from models.errors import InputError
+from zcor.app.database.schema import REVISION
+from zcor.app.settings import Settings
+from zcor.models.errors import InputError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 PATIENCE_SECONDS = 5

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Engine, RowMapping
 
-from app.database.schema import api_keys
-from models.errors import InputError
-from models.store.artifact import NAME_PATTERN
+from zcor.app.database.schema import api_keys
+from zcor.models.errors import InputError
+from zcor.models.store.artifact import NAME_PATTERN
 
 REFRESH_SECONDS = 0.25
 """How often a running service reads the keys again."""

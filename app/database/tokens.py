@@ -6,7 +6,7 @@ from hashlib import sha256
 from sqlalchemy import Engine
 from sqlalchemy.exc import IntegrityError
 
-from app.database.schema import spent_tokens
+from zcor.app.database.schema import spent_tokens
 
 
 def first_use(database: Engine, key: str, expires: datetime) -> bool:

@@ -14,11 +14,11 @@ import orjson
 from pydantic import SecretStr
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.api.drift import Tally
-from app.api.service import Service
-from app.database.jobs import UNFINISHED, Job, Jobs
-from app.jobs.folder import JobFolder, jobs_root, try_lock
-from app.logs import log
+from zcor.app.api.drift import Tally
+from zcor.app.api.service import Service
+from zcor.app.database.jobs import UNFINISHED, Job, Jobs
+from zcor.app.jobs.folder import JobFolder, jobs_root, try_lock
+from zcor.app.logs import log
 
 POLL_SECONDS = 0.1
 SWEEP_SECONDS = 2
@@ -76,7 +76,7 @@ class Dispatcher:
         }
         with (
             subprocess.Popen(
-                [sys.executable, "-P", "-m", "app.jobs.worker"],
+                [sys.executable, "-P", "-m", "zcor.app.jobs.worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # A library's dying words could quote the data.

@@ -6,10 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Literal
 
-from app.api.problems import Problem
-from app.jobs.folder import JobFolder, load_shard
-from app.settings import MEGABYTE
-from models.risk.results import writer_for
+from zcor.app.api.problems import Problem
+from zcor.app.jobs.folder import JobFolder, load_shard
+from zcor.app.settings import MEGABYTE
+from zcor.models.risk.results import writer_for
 
 Format = Literal["ndjson", "csv", "parquet"]
 MEDIA_TYPES: dict[Format, str] = {

@@ -11,13 +11,13 @@ import numpy as np
 import orjson
 from pydantic import BaseModel
 
-from app.settings import Settings
-from models.files import atomically
-from models.predictability.profile import Profiles
-from models.records.options import DateOrder
-from models.risk.eligibility import Checked
-from models.risk.model import Risks
-from models.risk.scores import Scores
+from zcor.app.settings import Settings
+from zcor.models.files import atomically
+from zcor.models.predictability.profile import Profiles
+from zcor.models.readers.options import DateOrder
+from zcor.models.risk.eligibility import Checked
+from zcor.models.risk.model import Risks
+from zcor.models.risk.scores import Scores
 
 
 class Order(BaseModel):

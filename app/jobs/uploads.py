@@ -9,9 +9,9 @@ from typing import BinaryIO
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from app.api.bodies import Inflater
-from app.api.problems import Problem
-from app.settings import Settings
+from zcor.app.api.bodies import Inflater
+from zcor.app.api.problems import Problem
+from zcor.app.settings import Settings
 
 FORM = "multipart/form-data"
 BODY_FILES = {

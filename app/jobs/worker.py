@@ -13,22 +13,22 @@ from typing import Any
 import orjson
 from sqlalchemy import Engine
 
-from app.api.drift import Tally
-from app.database.audit import ROWS_PER_TRANSACTION, Appender, Entry, next_position
-from app.database.engine import open_database
-from app.database.jobs import Job, Jobs
-from app.jobs.folder import JobFolder, Order, load_shard
-from app.logs import trace
-from app.outages import DISK_FULL, is_database_away, is_disk_full
-from app.settings import Settings
-from models.errors import ZcorError
-from models.parallel import map_shards
-from models.records.dataset import open_dataset
-from models.records.histories import Histories
-from models.records.options import ReadOptions, parse_as_of
-from models.risk.scorer import Scorer
-from models.risk.scores import Scores
-from models.store.artifact import Artifact
+from zcor.app.api.drift import Tally
+from zcor.app.database.audit import ROWS_PER_TRANSACTION, Appender, Entry, next_position
+from zcor.app.database.engine import open_database
+from zcor.app.database.jobs import Job, Jobs
+from zcor.app.jobs.folder import JobFolder, Order, load_shard
+from zcor.app.logs import trace
+from zcor.app.outages import DISK_FULL, is_database_away, is_disk_full
+from zcor.app.settings import Settings
+from zcor.models.errors import ZcorError
+from zcor.models.parallel import map_shards
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.readers.options import ReadOptions, parse_as_of
+from zcor.models.records.histories import Histories
+from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.scores import Scores
+from zcor.models.store.artifact import Artifact
 
 BYTES_PER_ROW = 8
 """Limits the rows of an upload, since a small Parquet file can hold billions of equal ones."""

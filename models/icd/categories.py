@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from models.compiled import Ints
-from models.icd.codes import SYSTEMS, span_range
-from models.icd.sources import own_table
-from models.icd.table import code_table
+from zcor.models.compiled import Ints
+from zcor.models.icd.codes import SYSTEMS, span_range
+from zcor.models.icd.sources import own_table
+from zcor.models.icd.table import code_table
 
 _DEFINITIONS = own_table("categories")
 

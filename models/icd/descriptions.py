@@ -6,10 +6,10 @@ import re
 from bisect import bisect_left
 from functools import cache, lru_cache
 
-from models.icd import sources
-from models.icd.codes import KEY_MASK, System, span_range, system_of, undotted
-from models.icd.hierarchy import CATEGORY, SECTION, outline
-from models.icd.table import FAMILY_LENGTH
+from zcor.models.icd import sources
+from zcor.models.icd.codes import KEY_MASK, System, span_range, system_of, undotted
+from zcor.models.icd.hierarchy import CATEGORY, SECTION, outline
+from zcor.models.icd.table import FAMILY_LENGTH
 
 _QUALIFIER = re.compile(r",| (?:with|without|due to|of|in|injuring|causing) |$")
 

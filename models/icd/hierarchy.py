@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from models.compiled import Ints, step
-from models.icd.codes import KEY_MASK, ROW_MASK, dotted, span_range
-from models.icd.sources import own_table
-from models.icd.table import CodeTable, code_table
+from zcor.models.compiled import Ints, step
+from zcor.models.icd.codes import KEY_MASK, ROW_MASK, dotted, span_range
+from zcor.models.icd.sources import own_table
+from zcor.models.icd.table import CodeTable, code_table
 
 LEVELS = ("cat1", "cat2", "cat3", "cat4")
 CHAPTER, SECTION, CATEGORY, CODE = range(len(LEVELS))

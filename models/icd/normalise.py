@@ -7,8 +7,8 @@ from functools import cache
 from hashlib import blake2b
 from typing import NamedTuple
 
-from models.icd.codes import SYSTEMS, System, pack, prefix_mask
-from models.icd.table import FAMILY_LENGTH, code_table
+from zcor.models.icd.codes import SYSTEMS, System, pack, prefix_mask
+from zcor.models.icd.table import FAMILY_LENGTH, code_table
 
 ICD10_START = (date(2015, 10, 1) - date(1970, 1, 1)).days
 """The day on which claims in the United States moved to ICD-10."""

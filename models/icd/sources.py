@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from models.files import read_toml
+from zcor.models.files import read_toml
 
 OWN_TABLES = Path(__file__).parent / "data"
 

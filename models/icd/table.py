@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiled import Bools, Ints
-from models.icd import sources
-from models.icd.codes import (
+from zcor.models.compiled import Bools, Ints
+from zcor.models.icd import sources
+from zcor.models.icd.codes import (
     ALPHABET,
     CHARACTER_BITS,
     ICD10_BIT,

@@ -9,10 +9,10 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
 
-from models.compiled import Bools, Ints
-from models.errors import InputError
-from models.files import read_toml
-from models.icd.codes import (
+from zcor.models.compiled import Bools, Ints
+from zcor.models.errors import InputError
+from zcor.models.files import read_toml
+from zcor.models.icd.codes import (
     KEY_MASK,
     ROW_MASK,
     SYSTEMS,
@@ -23,9 +23,9 @@ from models.icd.codes import (
     system_of,
     undotted,
 )
-from models.icd.normalise import normalise
-from models.icd.sources import OWN_TABLES, own_table
-from models.icd.table import FAMILY_LENGTH, code_table
+from zcor.models.icd.normalise import normalise
+from zcor.models.icd.sources import OWN_TABLES, own_table
+from zcor.models.icd.table import FAMILY_LENGTH, code_table
 
 BUILT_IN_TARGETS = ("adrd", "adrd-paper", "adrd-expanded", "mci")
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from models.notes.cues import ASSERTIONS, Assertion
-from models.notes.document import Document
-from models.notes.vocabulary import Vocabulary
+from zcor.models.notes.cues import ASSERTIONS, Assertion
+from zcor.models.notes.document import Document
+from zcor.models.notes.vocabulary import Vocabulary
 
 
 class ConceptMention(TypedDict):

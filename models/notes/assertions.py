@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.compiled import Ints, kernel
-from models.notes.context import CONTENT, EVIDENCE, FIRM, REPORTING, SUSPENDING, read_cues
-from models.notes.cues import (
+from zcor.models.compiled import Ints, kernel
+from zcor.models.notes.context import CONTENT, EVIDENCE, FIRM, REPORTING, SUSPENDING, read_cues
+from zcor.models.notes.cues import (
     AHEAD,
     ASSERTIONS,
     BEHIND,
@@ -19,8 +19,8 @@ from models.notes.cues import (
     scopes,
     up_to,
 )
-from models.notes.phrases import Matches, find_phrases
-from models.notes.tokens import Tokens
+from zcor.models.notes.phrases import Matches, find_phrases
+from zcor.models.notes.tokens import Tokens
 
 PRECEDENCE: tuple[Assertion, ...] = ("not_patient", "absent", "hypothetical", "possible", "conditional")
 """Which class a mention gets when it lies in several scopes."""

@@ -1,10 +1,10 @@
 """What each cue means where it stands. No rule looks further than a fixed distance, so time is linear."""
 
-from models.compiled import Ints, step
-from models.notes.cues import AHEAD, BEHIND, BYTE, ENDS, OPENS, REACHES, ROLE, roles, scopes, up_to
-from models.notes.phrases import Matches
-from models.notes.sentences import BULLET, COLON, FULL_STOP, LABEL
-from models.notes.tokens import CAPITALISED, CAPITALS, NEW_LINE, NEW_PARAGRAPH, WORD, Tokens
+from zcor.models.compiled import Ints, step
+from zcor.models.notes.cues import AHEAD, BEHIND, BYTE, ENDS, OPENS, REACHES, ROLE, roles, scopes, up_to
+from zcor.models.notes.phrases import Matches
+from zcor.models.notes.sentences import BULLET, COLON, FULL_STOP, LABEL
+from zcor.models.notes.tokens import CAPITALISED, CAPITALS, NEW_LINE, NEW_PARAGRAPH, WORD, Tokens
 
 CONTENT, FIRM, EVIDENCE, REPORTING = roles("content"), roles("firm"), roles("evidence"), roles("reporting")
 _EITHER, _LEADING, _PASSIVE = roles("either"), roles("leading"), roles("passive")

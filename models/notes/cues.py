@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from models.compiled import Ints
-from models.notes.patterns import DATA, expand, read_data
-from models.notes.phrases import Phrases
+from zcor.models.compiled import Ints
+from zcor.models.notes.patterns import DATA, expand, read_data
+from zcor.models.notes.phrases import Phrases
 
 Assertion = Literal["present", "absent", "possible", "conditional", "hypothetical", "not_patient"]
 ASSERTIONS: tuple[Assertion, ...] = get_args(Assertion)

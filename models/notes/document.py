@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Ints
-from models.notes.assertions import classify, find_scopes
-from models.notes.phrases import Phrases
-from models.notes.sentences import split_sentences
-from models.notes.tokens import WORD, tokenise
+from zcor.models.compiled import Ints
+from zcor.models.notes.assertions import classify, find_scopes
+from zcor.models.notes.phrases import Phrases
+from zcor.models.notes.sentences import split_sentences
+from zcor.models.notes.tokens import WORD, tokenise
 
 PASSAGE_MARGIN = 200
 """A passage is a sentence, cut to about this many characters on each side of what it shows."""

@@ -7,12 +7,12 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from models.errors import InputError
-from models.notes.stays import MAX_DAYS, Note, Stay, element_of
-from models.records.formats.folder import table_files
-from models.records.options import DateOrder
-from models.records.tables.sheets import ROW
-from models.records.tables.table import Column, read_table
+from zcor.models.errors import InputError
+from zcor.models.notes.stays import MAX_DAYS, Note, Stay, element_of
+from zcor.models.readers.folder import table_files
+from zcor.models.readers.options import DateOrder
+from zcor.models.readers.tables.sheets import ROW
+from zcor.models.readers.tables.table import Column, read_table
 
 _PATIENT = Column("patient_id", ("subject_id", "person_id", "patient", "mrn"), required=True)
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.errors import InputError, LimitError
-from models.notes.answers import Day, Mention, Notice, Passage, PhenotypeAnswer
-from models.notes.cues import ASSERTIONS, Assertion
-from models.notes.document import Document
-from models.notes.grams import units_of
-from models.notes.model import NotesModel
-from models.notes.phenotypes import Phenotype, Tally
-from models.notes.stays import LAST_ELEMENT, MAX_DAYS, Stay, element_of
+from zcor.models.errors import InputError, LimitError
+from zcor.models.notes.answers import Day, Mention, Notice, Passage, PhenotypeAnswer
+from zcor.models.notes.cues import ASSERTIONS, Assertion
+from zcor.models.notes.document import Document
+from zcor.models.notes.grams import units_of
+from zcor.models.notes.model import NotesModel
+from zcor.models.notes.phenotypes import Phenotype, Tally
+from zcor.models.notes.stays import LAST_ELEMENT, MAX_DAYS, Stay, element_of
 
 MENTION_PASSAGES, FEATURE_PASSAGES = 5, 3
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Ints
-from models.notes.cues import ASSERTIONS
-from models.notes.document import Document
-from models.notes.tokens import CAPITALISED, NUMBER, WORD, fold, tokenise
-from models.notes.vocabulary import Vocabulary
+from zcor.models.compiled import Ints
+from zcor.models.notes.cues import ASSERTIONS
+from zcor.models.notes.document import Document
+from zcor.models.notes.tokens import CAPITALISED, NUMBER, WORD, fold, tokenise
+from zcor.models.notes.vocabulary import Vocabulary
 
 GRAM_TYPES = ("w1", "w2", "w3", "c1", "c2", "c3")
 """The paper's names: `w` for words or `c` for concepts, and the length."""

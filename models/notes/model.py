@@ -3,14 +3,14 @@
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
-from models.compiled import Ints
-from models.errors import ArtifactError
-from models.notes.grams import GRAM_TYPES, keys_of
-from models.notes.phenotypes import ASSERTION_FEATURES, Phenotype
-from models.notes.sources import Entry
-from models.notes.stays import LAST_ELEMENT
-from models.notes.vocabulary import Vocabulary
-from models.store.artifact import Artifact
+from zcor.models.compiled import Ints
+from zcor.models.errors import ArtifactError
+from zcor.models.notes.grams import GRAM_TYPES, keys_of
+from zcor.models.notes.phenotypes import ASSERTION_FEATURES, Phenotype
+from zcor.models.notes.sources import Entry
+from zcor.models.notes.stays import LAST_ELEMENT
+from zcor.models.notes.vocabulary import Vocabulary
+from zcor.models.store.artifact import Artifact
 
 MODEL_FILE = "model.json"
 ASSERT = "assert"

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from models.files import read_toml
+from zcor.models.files import read_toml
 
 DATA = Path(__file__).parent / "data"
 

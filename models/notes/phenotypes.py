@@ -5,12 +5,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from models.notes.cues import ASSERTIONS
-from models.notes.document import Document, Mentions
-from models.notes.phrases import MAX_TOKENS, Phrases
-from models.notes.stays import LAST_ELEMENT, element_of
-from models.notes.tokens import WORD, tokenise
-from models.notes.vocabulary import Vocabulary, with_plurals
+from zcor.models.notes.cues import ASSERTIONS
+from zcor.models.notes.document import Document, Mentions
+from zcor.models.notes.phrases import MAX_TOKENS, Phrases
+from zcor.models.notes.stays import LAST_ELEMENT, element_of
+from zcor.models.notes.tokens import WORD, tokenise
+from zcor.models.notes.vocabulary import Vocabulary, with_plurals
 
 MAX_TERMS = 1_000
 

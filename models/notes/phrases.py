@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Ints, inlined_step, kernel, step
-from models.notes.tokens import CAPITALS, ZERO, Tokens, tokenise
+from zcor.models.compiled import Ints, inlined_step, kernel, step
+from zcor.models.notes.tokens import CAPITALS, ZERO, Tokens, tokenise
 
 MAX_TOKENS = 16
 """A longer phrase is never found."""

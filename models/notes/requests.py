@@ -13,13 +13,13 @@ from pydantic import (
     model_validator,
 )
 
-from models.errors import InputError, LimitError
-from models.notes.answers import ConceptsAnswer, PhenotypeAnswer, find_concepts
-from models.notes.follow import follow
-from models.notes.model import NotesModel
-from models.notes.phenotypes import Phenotype
-from models.notes.stays import Note, Stay
-from models.notes.vocabulary import Vocabulary
+from zcor.models.errors import InputError, LimitError
+from zcor.models.notes.answers import ConceptsAnswer, PhenotypeAnswer, find_concepts
+from zcor.models.notes.follow import follow
+from zcor.models.notes.model import NotesModel
+from zcor.models.notes.phenotypes import Phenotype
+from zcor.models.notes.stays import Note, Stay
+from zcor.models.notes.vocabulary import Vocabulary
 
 MAX_CHARACTERS = 5_000_000
 """Of a text, of a stay's notes together, and of a request's spans together."""

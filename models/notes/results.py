@@ -6,10 +6,10 @@ from pathlib import Path
 import orjson
 import polars as pl
 
-from models.errors import InputError
-from models.files import atomically
-from models.notes.answers import PhenotypeAnswer
-from models.records.tables.safe_csv import write_csv
+from zcor.models.errors import InputError
+from zcor.models.files import atomically
+from zcor.models.notes.answers import PhenotypeAnswer
+from zcor.models.readers.tables.safe_csv import write_csv
 
 _SCHEMA = pl.Schema(
     {

@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from models.compiled import Ints, inlined_step, kernel, step
-from models.notes.patterns import read_data
-from models.notes.phrases import Phrases, value_of
-from models.notes.tokens import (
+from zcor.models.compiled import Ints, inlined_step, kernel, step
+from zcor.models.notes.patterns import read_data
+from zcor.models.notes.phrases import Phrases, value_of
+from zcor.models.notes.tokens import (
     CAPITALISED,
     CAPITALS,
     NEW_LINE,

@@ -10,10 +10,10 @@ from pathlib import Path
 import orjson
 from platformdirs import user_cache_path
 
-from models.errors import InputError
-from models.files import atomically
-from models.icd.sources import ICD9_CODES, ICD10_CODES, package_folder, published
-from models.notes.patterns import expand, read_data
+from zcor.models.errors import InputError
+from zcor.models.files import atomically
+from zcor.models.icd.sources import ICD9_CODES, ICD10_CODES, package_folder, published
+from zcor.models.notes.patterns import expand, read_data
 
 Entry = tuple[str | None, str, list[str]]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from models.compiled import Ints, inlined_step, kernel
+from zcor.models.compiled import Ints, inlined_step, kernel
 
 # What a character is. Kinds from _LOWER up make words.
 _SPACE, _NEWLINE, _HYPHEN, _MARK, _SILENT, _LOWER, _UPPER, _DIGIT = range(1, 9)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from models.notes import sources
-from models.notes.patterns import read_data
-from models.notes.phrases import Phrases
-from models.notes.sources import Entry
-from models.notes.tokens import tokenise
+from zcor.models.notes import sources
+from zcor.models.notes.patterns import read_data
+from zcor.models.notes.phrases import Phrases
+from zcor.models.notes.sources import Entry
+from zcor.models.notes.tokens import tokenise
 
 
 class Vocabulary:

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.compiled import Floats, Ints
-from models.errors import InputError
-from models.pfsa.chains import closed_components, stationary_distribution, transition_matrix
-from models.pfsa.likelihood import WordTables, surprisals
-from models.pfsa.sequences import MAX_ALPHABET, Sequences, Words, vocabulary
+from zcor.models.compiled import Floats, Ints
+from zcor.models.errors import InputError
+from zcor.models.pfsa.chains import closed_components, stationary_distribution, transition_matrix
+from zcor.models.pfsa.likelihood import WordTables, surprisals
+from zcor.models.pfsa.sequences import MAX_ALPHABET, Sequences, Words, vocabulary
 
 MAX_STATES = 64
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints, inlined_step, step
-from models.errors import InputError
-from models.pfsa.automaton import Automaton
-from models.pfsa.likelihood import States, WordTables
-from models.pfsa.sequences import Bytes
+from zcor.models.compiled import Floats, Ints, inlined_step, step
+from zcor.models.errors import InputError
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.likelihood import States, WordTables
+from zcor.models.pfsa.sequences import Bytes
 
 QUIET, THIS_CATEGORY, OTHER_CATEGORY = range(3)
 ALPHABET_SIZE = 3

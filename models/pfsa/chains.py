@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.compiled import Floats, Ints
+from zcor.models.compiled import Floats, Ints
 
 
 def transition_matrix(transitions: Ints, probabilities: Floats) -> Floats:

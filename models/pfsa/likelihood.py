@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiled import Floats, Ints, inlined_step, kernel, step
-from models.pfsa.sequences import Bytes, Words
+from zcor.models.compiled import Floats, Ints, inlined_step, kernel, step
+from zcor.models.pfsa.sequences import Bytes, Words
 
 States = NDArray[np.uint16]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from models.compiled import Ints, kernel
-from models.errors import InputError
+from zcor.models.compiled import Ints, kernel
+from zcor.models.errors import InputError
 
 Bytes = NDArray[np.uint8]
 

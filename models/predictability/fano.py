@@ -2,7 +2,7 @@
 
 from math import log, sqrt
 
-from models.compiled import kernel
+from zcor.models.compiled import kernel
 
 LN2 = log(2)
 

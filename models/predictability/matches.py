@@ -8,9 +8,9 @@ from math import log2
 
 import numpy as np
 
-from models.compiled import Floats, Ints, step
-from models.predictability.lanes import LANES, larger, load, plus_one, smaller, store, where_equal, zeros
-from models.predictability.sequence import mix
+from zcor.models.compiled import Floats, Ints, step
+from zcor.models.predictability.lanes import LANES, larger, load, plus_one, smaller, store, where_equal, zeros
+from zcor.models.predictability.sequence import mix
 
 SHORT = 3000
 """Up to this length, comparing all pairs of positions in vector registers beats the linear method."""

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel, step
-from models.predictability.ngrams import ABSENT, BOUNDARY, ROOT, SEEN, NGrams, context_of, smoothing
+from zcor.models.compiled import Floats, Ints, kernel, step
+from zcor.models.predictability.ngrams import ABSENT, BOUNDARY, ROOT, SEEN, NGrams, context_of, smoothing
 
 WINDOWS = (8, 64, 1024)
 MEMORY = WINDOWS[-1]

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiled import Floats, Ints
-from models.errors import ArtifactError
-from models.icd.descriptions import describe_symbol
-from models.icd.hierarchy import LEVELS, label, symbols
-from models.predictability.mixture import OWN_COMPONENTS, STAGES, Reading, components, forecast, mixed
-from models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, ROOT, TOTAL, UNKNOWN, NGrams
-from models.predictability.sequence import sequences
-from models.records.histories import NO_DATE, Events, Histories, to_date
-from models.store.artifact import Artifact, npz
+from zcor.models.compiled import Floats, Ints
+from zcor.models.errors import ArtifactError
+from zcor.models.icd.descriptions import describe_symbol
+from zcor.models.icd.hierarchy import LEVELS, label, symbols
+from zcor.models.predictability.mixture import OWN_COMPONENTS, STAGES, Reading, components, forecast, mixed
+from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, ROOT, TOTAL, UNKNOWN, NGrams
+from zcor.models.predictability.sequence import sequences
+from zcor.models.records.histories import NO_DATE, Events, Histories, to_date
+from zcor.models.store.artifact import Artifact, npz
 
 _TRIE = NGrams._fields[:-1]  # All but `delta`: a stored model is always Witten-Bell.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel, step
+from zcor.models.compiled import Floats, Ints, kernel, step
 
 BOUNDARY, UNKNOWN, FIRST_SYMBOL = 0, 1, 2
 ROOT, ABSENT = 0, -1

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiled import Floats, Ints, kernel, step
-from models.icd.hierarchy import LEVELS, symbol
-from models.icd.table import CodeTable, code_table
-from models.predictability.fano import fano_bound
-from models.predictability.lanes import LANES
-from models.predictability.matches import WORK_SHAPE, correlated_entropies
-from models.predictability.sequence import arrange, deal, find_visits, last_days, mix
-from models.records.histories import Histories
+from zcor.models.compiled import Floats, Ints, kernel, step
+from zcor.models.icd.hierarchy import LEVELS, symbol
+from zcor.models.icd.table import CodeTable, code_table
+from zcor.models.predictability.fano import fano_bound
+from zcor.models.predictability.lanes import LANES
+from zcor.models.predictability.matches import WORK_SHAPE, correlated_entropies
+from zcor.models.predictability.sequence import arrange, deal, find_visits, last_days, mix
+from zcor.models.records.histories import Histories
 
 SHUFFLES = LANES // len(LEVELS) - 1  # With the real order, at every level, they fill the lanes.
 SLOTS_PER_SYMBOL = 4

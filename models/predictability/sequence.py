@@ -7,9 +7,9 @@ Shuffling single codes would be no fair baseline: a real visit never holds a cod
 
 import numpy as np
 
-from models.compiled import Ints, kernel, step
-from models.icd.codes import KEY_MASK
-from models.records.histories import NO_DATE, Histories
+from zcor.models.compiled import Ints, kernel, step
+from zcor.models.icd.codes import KEY_MASK
+from zcor.models.records.histories import NO_DATE, Histories
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -1,1 +1,1 @@
-"""Patient histories, and one reader for each outside format."""
+"""Patient histories as everything holds them, and as a request spells them."""

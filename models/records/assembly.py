@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Ints, kernel, step
-from models.records.histories import NO_DATE, Events, Histories, Patients
+from zcor.models.compiled import Ints, kernel, step
+from zcor.models.records.histories import NO_DATE, Events, Histories, Patients
 
 MAX_EVENTS = 200_000
 """Distinct diagnoses, or prescriptions, that one patient may have."""

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import date
 
-from models.icd.codes import dotted, system_of
-from models.records.histories import EPOCH, SEXES, Events, Histories, to_date
-from models.records.requests import Diagnosis, PatientRecord
+from zcor.models.icd.codes import dotted, system_of
+from zcor.models.records.histories import EPOCH, SEXES, Events, Histories, to_date
+from zcor.models.records.requests import Diagnosis, PatientRecord
 
 
 def to_record(histories: Histories, patient: int) -> PatientRecord:

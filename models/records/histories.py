@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Ints
+from zcor.models.compiled import Ints
 
 FEMALE, MALE, OTHER_SEX = 0, 1, 2
 SEXES = ("F", "M")
@@ -71,7 +71,7 @@ class Histories:
     """Each patient's place in the input, counted from 0."""
     patients: Patients
     diagnoses: Events
-    """Dated, usable codes (see `models.icd.codes`), including any after `as_of`."""
+    """Dated, usable codes (see `zcor.models.icd.codes`), including any after `as_of`."""
     left_out: Events
     """The other diagnosis rows: junk has a negative code, and an undated row has `NO_DATE`."""
     drugs: Events

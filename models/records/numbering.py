@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from models.compiled import Ints, kernel, step
+from zcor.models.compiled import Ints, kernel, step
 
 ABSENT = -1
 

@@ -20,11 +20,19 @@ from pydantic import (
 from pydantic_core import core_schema, from_json, to_json
 from typing_extensions import TypedDict
 
-from models.errors import InputError, LimitError
-from models.icd.codes import System
-from models.icd.normalise import ICD10_START, SPELLINGS
-from models.records.assembly import MAX_EVENTS, NO_SEX, EventRows, assemble
-from models.records.histories import EPOCH, NO_DATE, OTHER_SEX, SEX_SPELLINGS, Histories, Patients, to_day
+from zcor.models.errors import InputError, LimitError
+from zcor.models.icd.codes import System
+from zcor.models.icd.normalise import ICD10_START, SPELLINGS
+from zcor.models.records.assembly import MAX_EVENTS, NO_SEX, EventRows, assemble
+from zcor.models.records.histories import (
+    EPOCH,
+    NO_DATE,
+    OTHER_SEX,
+    SEX_SPELLINGS,
+    Histories,
+    Patients,
+    to_day,
+)
 
 MAX_ID_LENGTH = 256
 MAX_BATCH_PATIENTS = 10_000

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel, step
-from models.records.histories import DAYS_PER_YEAR, SEXES, Patients
+from zcor.models.compiled import Floats, Ints, kernel, step
+from zcor.models.records.histories import DAYS_PER_YEAR, SEXES, Patients
 
 FIGURES = (
     "score",

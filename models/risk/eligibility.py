@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Ints, kernel, step
-from models.records.histories import NO_DATE, SEXES, Events, Histories, Patients
-from models.risk.study import Study
+from zcor.models.compiled import Ints, kernel, step
+from zcor.models.records.histories import NO_DATE, SEXES, Events, Histories, Patients
+from zcor.models.risk.study import Study
 
 STATUSES = (
     "scored",
@@ -52,7 +52,7 @@ class Checked(NamedTuple):
     reason: Ints
     observed_since: Ints
     """`observation_start`, else the day of the first diagnosis."""
-    culprit: Ints
+    blocked_by: Ints
     """The code, or the drug's place in `drug_names`, behind an `already_diagnosed` status."""
     unrecognised: Ints
     """Junk codes, up to the date or undated."""
@@ -162,7 +162,7 @@ def _check(
     as_of: Ints,
 ) -> tuple[Ints, Ints, Ints, Ints, Ints]:
     checked = np.zeros((5, len(patient_of)), np.int64)
-    reasons, observed_since, culprits = checked[0], checked[1], checked[2]
+    reasons, observed_since, blocked_by = checked[0], checked[1], checked[2]
     unrecognised, undated = checked[3], checked[4]
     code_day = code = undated_day = undated_code = drug_day = drug = 0
     for i in range(len(patient_of)):
@@ -192,11 +192,11 @@ def _check(
         if NO_DATE != patients.death[patient] <= day:
             reason = Reason.DECEASED
         elif code_day <= day:
-            reason, culprits[i] = Reason.TARGET_CODE, code
+            reason, blocked_by[i] = Reason.TARGET_CODE, code
         elif undated_day <= day:
-            reason, culprits[i] = Reason.UNDATED_TARGET_CODE, undated_code
+            reason, blocked_by[i] = Reason.UNDATED_TARGET_CODE, undated_code
         elif drug_day <= day:
-            reason, culprits[i] = Reason.TARGET_DRUG, drug
+            reason, blocked_by[i] = Reason.TARGET_DRUG, drug
         elif (_calendar(day) - _calendar(patients.birth[patient])) // 10_000 < rules.min_age:
             reason = Reason.TOO_YOUNG
         elif not rules.sex_bits >> patients.sex[patient] & 1:
@@ -210,4 +210,4 @@ def _check(
         elif usable == 0 and (start == NO_DATE or end < opens):  # A missing end is earlier too.
             reason = Reason.EMPTY_WINDOW
         reasons[i], observed_since[i] = reason.value, since
-    return reasons, observed_since, culprits, unrecognised, undated
+    return reasons, observed_since, blocked_by, unrecognised, undated

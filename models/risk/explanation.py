@@ -11,12 +11,12 @@ from typing import NamedTuple, NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
-from models.compiled import Bools, Floats, Ints
-from models.icd.categories import CATEGORIES, CATEGORY_TITLES
-from models.icd.codes import ROW_MASK, System, dotted, system_of
-from models.icd.descriptions import describe
-from models.records.histories import Events, Histories, Patients
-from models.risk.model import RiskModel, Risks
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.icd.categories import CATEGORIES, CATEGORY_TITLES
+from zcor.models.icd.codes import ROW_MASK, System, dotted, system_of
+from zcor.models.icd.descriptions import describe
+from zcor.models.records.histories import Events, Histories, Patients
+from zcor.models.risk.model import RiskModel, Risks
 
 LEADING_CATEGORIES = 3
 MAX_CODES = 200

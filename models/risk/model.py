@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.compiled import Bools, Floats, Ints
-from models.icd.targets import Target
-from models.records.histories import Histories
-from models.risk import calibration as figure
-from models.risk.calibration import Calibration, interpret
-from models.risk.eligibility import STATUS_OF_REASON, Checked, Eligibility
-from models.risk.features.layout import CATEGORY_COUNT
-from models.risk.features.terms import Vocabulary
-from models.risk.features.windows import open_windows
-from models.risk.network import Network
-from models.risk.study import Study
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.icd.targets import Target
+from zcor.models.records.histories import Histories
+from zcor.models.risk import calibration as figure
+from zcor.models.risk.calibration import Calibration, interpret
+from zcor.models.risk.eligibility import STATUS_OF_REASON, Checked, Eligibility
+from zcor.models.risk.features.layout import CATEGORY_COUNT
+from zcor.models.risk.features.terms import Vocabulary
+from zcor.models.risk.features.windows import open_windows
+from zcor.models.risk.network import Network
+from zcor.models.risk.study import Study
 
 CHUNK_ROWS = 512
 """Their features fit in the processor's cache."""

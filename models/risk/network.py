@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel
-from models.records.histories import Patients
-from models.risk.features.extractor import FIRST_COLUMN, NAMES, Extractor, plain_features
-from models.risk.features.layout import CATEGORY_COUNT
-from models.risk.features.terms import ASPECT_COUNT, Terms, find_terms
-from models.risk.features.windows import Windows
-from models.risk.trees import Forest
+from zcor.models.compiled import Floats, Ints, kernel
+from zcor.models.records.histories import Patients
+from zcor.models.risk.features.extractor import FIRST_COLUMN, NAMES, Extractor, plain_features
+from zcor.models.risk.features.layout import CATEGORY_COUNT
+from zcor.models.risk.features.terms import ASPECT_COUNT, Terms, find_terms
+from zcor.models.risk.features.windows import Windows
+from zcor.models.risk.trees import Forest
 
 DEFECTS = slice(FIRST_COLUMN["automata"], FIRST_COLUMN["automata"] + CATEGORY_COUNT)
 NO_TERMS = Terms(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros((0, ASPECT_COUNT), np.float32))

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from models.icd.codes import dotted
-from models.records.histories import Histories
-from models.risk.eligibility import (
+from zcor.models.icd.codes import dotted
+from zcor.models.records.histories import Histories
+from zcor.models.risk.eligibility import (
     GRACE_DAYS,
     MAX_UNUSABLE_SHARE,
     STATUS_OF_REASON,
@@ -14,15 +14,15 @@ from models.risk.eligibility import (
     Checked,
     Reason,
 )
-from models.risk.study import Study
+from zcor.models.risk.study import Study
 
 Notice = dict[str, str]
 
 WHY_WITHHELD = {
     Reason.DECEASED: "The patient died on or before as_of.",
-    Reason.TARGET_CODE: "The record already holds {culprit}, which this model predicts or excludes.",
-    Reason.UNDATED_TARGET_CODE: "The record holds {culprit} without a date, so it may precede as_of.",
-    Reason.TARGET_DRUG: "The record already holds a prescription for {culprit}.",
+    Reason.TARGET_CODE: "The record already holds {blocked_by}, which this model predicts or excludes.",
+    Reason.UNDATED_TARGET_CODE: "The record holds {blocked_by} without a date, so it may precede as_of.",
+    Reason.TARGET_DRUG: "The record already holds a prescription for {blocked_by}.",
     Reason.TOO_YOUNG: "This model is for people aged {study.min_age} and over.",
     Reason.NO_MODEL_FOR_SEX: "This model has been trained only for sex {sexes}.",
     Reason.UNUSABLE_CODES: f"Over {MAX_UNUSABLE_SHARE:.0%} of the window's codes are not ICD-9 or ICD-10.",
@@ -40,21 +40,21 @@ def find_notices(study: Study, histories: Histories, checked: Checked) -> dict[i
         return {}
 
     @cache
-    def withheld(reason: int, culprit: int) -> Notice:
-        name = histories.drug_names[culprit] if reason == Reason.TARGET_DRUG else dotted(culprit)
+    def withheld(reason: int, blocked_by: int) -> Notice:
+        name = histories.drug_names[blocked_by] if reason == Reason.TARGET_DRUG else dotted(blocked_by)
         message = WHY_WITHHELD[Reason(reason)].format(
-            culprit=name, study=study, sexes=" or ".join(study.sexes)
+            blocked_by=name, study=study, sexes=" or ".join(study.sexes)
         )
         return {"code": STATUSES[STATUS_OF_REASON[reason]], "message": message}
 
     found: dict[int, list[Notice]] = {}
-    columns = (checked.reason, checked.culprit, checked.unrecognised, checked.undated)
+    columns = (checked.reason, checked.blocked_by, checked.unrecognised, checked.undated)
     rows = np.column_stack([patients, *(column[patients] for column in columns)]).tolist()
-    for patient, reason, culprit, unrecognised, undated in rows:
+    for patient, reason, blocked_by, unrecognised, undated in rows:
         if patient in histories.invalid:
             found[patient] = [{"code": "invalid", "message": histories.invalid[patient]}]
             continue
-        notices = found[patient] = [withheld(reason, culprit)] if reason else []
+        notices = found[patient] = [withheld(reason, blocked_by)] if reason else []
         if unrecognised:
             message = f"Left out {_diagnoses(unrecognised)} whose code is not ICD-9 or ICD-10."
             notices.append({"code": "unrecognised_codes", "message": message})

@@ -8,9 +8,9 @@ from typing import IO, TYPE_CHECKING
 
 import orjson
 
-from models.errors import InputError
-from models.files import atomically
-from models.risk.scores import Scores
+from zcor.models.errors import InputError
+from zcor.models.files import atomically
+from zcor.models.risk.scores import Scores
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,7 +55,7 @@ def _field_names(path: Path) -> set[str]:
 
 
 def meds_writer(path: Path, horizon: int, horizons: tuple[int, ...]) -> Writer:
-    from models.records.formats.meds import predictions
+    from zcor.models.readers.meds import predictions
 
     if writer_for(path) is not _parquet:
         raise InputError(f"{path.name}: MEDS predictions are Parquet, so the output must end in .parquet")
@@ -70,7 +70,7 @@ def _ndjson(shards: Iterator[Scores], file: IO[bytes]) -> None:
 
 
 def _csv(shards: Iterator[Scores], file: IO[bytes]) -> None:
-    from models.records.tables.safe_csv import write_csv
+    from zcor.models.readers.tables.safe_csv import write_csv
 
     for place, scores in enumerate(shards):
         write_csv(scores.table(), file, include_header=place == 0)

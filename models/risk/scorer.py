@@ -4,15 +4,15 @@ from datetime import date
 
 import numpy as np
 
-from models.predictability.profile import profiles
-from models.records.histories import Histories
-from models.records.requests import PatientRecord, from_records
-from models.risk import explanation
-from models.risk.model import CHUNK_ROWS
-from models.risk.notices import find_notices
-from models.risk.scores import Scores
-from models.risk.storage import from_artifact
-from models.store.artifact import Artifact
+from zcor.models.predictability.profile import profiles
+from zcor.models.records.histories import Histories
+from zcor.models.records.requests import PatientRecord, from_records
+from zcor.models.risk import explanation
+from zcor.models.risk.model import CHUNK_ROWS
+from zcor.models.risk.notices import find_notices
+from zcor.models.risk.scores import Scores
+from zcor.models.risk.storage import from_artifact
+from zcor.models.store.artifact import Artifact
 
 
 class Scorer:

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import orjson
 
-from models.compiled import Floats, Ints
-from models.icd.categories import CATEGORIES
-from models.predictability.profile import LENGTH, Profiles
-from models.records.histories import NO_DATE, to_date
-from models.risk.calibration import FIGURES, PROBABILITY, REFERENCE, THRESHOLD_RATIO
-from models.risk.eligibility import STATUS_OF_REASON, STATUSES, Reason
-from models.risk.explanation import Explanation
-from models.risk.model import Risks
-from models.risk.notices import Notice
+from zcor.models.compiled import Floats, Ints
+from zcor.models.icd.categories import CATEGORIES
+from zcor.models.predictability.profile import LENGTH, Profiles
+from zcor.models.records.histories import NO_DATE, to_date
+from zcor.models.risk.calibration import FIGURES, PROBABILITY, REFERENCE, THRESHOLD_RATIO
+from zcor.models.risk.eligibility import STATUS_OF_REASON, STATUSES, Reason
+from zcor.models.risk.explanation import Explanation
+from zcor.models.risk.model import Risks
+from zcor.models.risk.notices import Notice
 
 if TYPE_CHECKING:
     import polars as pl

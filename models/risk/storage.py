@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from models.errors import ArtifactError, InputError
-from models.icd.categories import categorise
-from models.pfsa.automaton import Automaton
-from models.records.histories import SEXES
-from models.risk.calibration import Calibration
-from models.risk.features.extractor import Extractor
-from models.risk.features.layout import CATEGORY_COUNT
-from models.risk.features.terms import ASPECT_COUNT, Vocabulary
-from models.risk.model import RiskModel
-from models.risk.network import Layer, Linear, Network, Trees
-from models.risk.study import Study
-from models.store.artifact import Artifact, npz
+from zcor.models.errors import ArtifactError, InputError
+from zcor.models.icd.categories import categorise
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.records.histories import SEXES
+from zcor.models.risk.calibration import Calibration
+from zcor.models.risk.features.extractor import Extractor
+from zcor.models.risk.features.layout import CATEGORY_COUNT
+from zcor.models.risk.features.terms import ASPECT_COUNT, Vocabulary
+from zcor.models.risk.model import RiskModel
+from zcor.models.risk.network import Layer, Linear, Network, Trees
+from zcor.models.risk.study import Study
+from zcor.models.store.artifact import Artifact, npz
 
 NETWORKS, ARRAYS = "networks.json", "arrays.npz"
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from models.icd.targets import Target
-from models.records.histories import DAYS_PER_YEAR
+from zcor.models.icd.targets import Target
+from zcor.models.records.histories import DAYS_PER_YEAR
 
 MAX_HORIZON = 10
 

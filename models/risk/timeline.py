@@ -6,11 +6,11 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from models.compiled import Ints
-from models.icd.categories import CATEGORIES, CATEGORY_TITLES
-from models.icd.codes import ROW_MASK, System, dotted, system_of
-from models.icd.descriptions import describe
-from models.records.histories import EPOCH, Histories
+from zcor.models.compiled import Ints
+from zcor.models.icd.categories import CATEGORIES, CATEGORY_TITLES
+from zcor.models.icd.codes import ROW_MASK, System, dotted, system_of
+from zcor.models.icd.descriptions import describe
+from zcor.models.records.histories import EPOCH, Histories
 
 _SEXES: tuple[Literal["F", "M", "other"], ...] = ("F", "M", "other")
 

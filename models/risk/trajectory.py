@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from typing_extensions import TypedDict
 
-from models.records.histories import NO_DATE, Histories, to_date
-from models.risk.eligibility import STATUSES
-from models.risk.model import RiskModel
-from models.risk.scores import risk_by_horizon
+from zcor.models.records.histories import NO_DATE, Histories, to_date
+from zcor.models.risk.eligibility import STATUSES
+from zcor.models.risk.model import RiskModel
+from zcor.models.risk.scores import risk_by_horizon
 
 
 class Point(TypedDict):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel, step
-from models.errors import ArtifactError, InputError
+from zcor.models.compiled import Floats, Ints, kernel, step
+from zcor.models.errors import ArtifactError, InputError
 
 BLOCK = 64  # Rows that pass through a split together, in the processor's vector registers.
 FEW_ROWS = 12  # Below this, walking each row alone is quicker than a mostly empty block.

@@ -7,10 +7,10 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from models.errors import ArtifactError, LimitError
-from models.files import atomically
-from models.store.artifact import MANIFEST, Artifact, Manifest, sha256
-from models.store.store import Store
+from zcor.models.errors import ArtifactError, LimitError
+from zcor.models.files import atomically
+from zcor.models.store.artifact import MANIFEST, Artifact, Manifest, sha256
+from zcor.models.store.store import Store
 
 MAX_BYTES = 2_000_000_000
 MAX_MANIFEST_BYTES = 50_000_000

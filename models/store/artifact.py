@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
-from models.errors import ArtifactError
+from zcor.models.errors import ArtifactError
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -7,9 +7,9 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from models.errors import ArtifactError, InputError, ModelNotFoundError
-from models.files import atomically
-from models.store.artifact import (
+from zcor.models.errors import ArtifactError, InputError, ModelNotFoundError
+from zcor.models.files import atomically
+from zcor.models.store.artifact import (
     FORMAT_VERSION,
     MANIFEST,
     NAME_PATTERN,

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.servers import Server
 from tests.postgres import postgres, postgres_url  # noqa: F401
+from tests.servers import Server
 
 
 def _servers(tmp_path_factory):

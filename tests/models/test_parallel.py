@@ -9,13 +9,13 @@ import polars as pl
 import pytest
 from joblib import cpu_count
 
-from models import parallel
-from models.errors import InputError
-from models.parallel import map_shards
-from models.records.dataset import Dataset, ReadOptions, open_dataset
-from models.records.requests import Invalid, from_records
-from models.records.staging import spill
-from models.records.staging.layout import SHARD_PATIENTS
+from zcor.models import parallel
+from zcor.models.errors import InputError
+from zcor.models.parallel import map_shards
+from zcor.models.readers.dataset import Dataset, ReadOptions, open_dataset
+from zcor.models.readers.staging import spill
+from zcor.models.readers.staging.layout import SHARD_PATIENTS
+from zcor.models.records.requests import Invalid, from_records
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 

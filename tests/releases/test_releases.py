@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.servers import Server
+from tests.servers import Server
 
 CENTURY_DAYS = 36_500
 

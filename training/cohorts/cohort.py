@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from models.compiled import Bools, Floats, Ints
-from models.records.histories import DAYS_PER_YEAR, Histories
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.records.histories import DAYS_PER_YEAR, Histories
 
 Design = Literal["screening", "paper"]
 

@@ -8,17 +8,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from models.parallel import map_shards
-from models.progress import Progress, silent
-from models.records.dataset import Dataset
-from models.records.histories import NO_DATE, Histories
-from models.risk.study import Study
-from training.cohorts.cohort import Cohort, Rows, gather
-from training.cohorts.follow_up import FollowUp, record_span
-from training.cohorts.paper import Paper
-from training.cohorts.sampling import Request, Tally
-from training.cohorts.screening import Screening
-from training.cohorts.splits import Part, draw_lots
+from zcor.models.parallel import map_shards
+from zcor.models.progress import Progress, silent
+from zcor.models.readers.dataset import Dataset
+from zcor.models.records.histories import NO_DATE, Histories
+from zcor.models.risk.study import Study
+from zcor.training.cohorts.cohort import Cohort, Rows, gather
+from zcor.training.cohorts.follow_up import FollowUp, record_span
+from zcor.training.cohorts.paper import Paper
+from zcor.training.cohorts.sampling import Request, Tally
+from zcor.training.cohorts.screening import Screening
+from zcor.training.cohorts.splits import Part, split_patients
 
 Result = TypeVar("Result")
 
@@ -73,7 +73,7 @@ class _Work:
 
 def _last_days(seed: int, part: Part, histories: Histories) -> Counter[int]:
     """How many patients' records end on each day."""
-    days = record_span(histories)[1][draw_lots(histories.ids, seed).within(part)]
+    days = record_span(histories)[1][split_patients(histories.ids, seed).within(part)]
     return Counter(days[days != NO_DATE].tolist())
 
 

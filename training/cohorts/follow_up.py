@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Bools, Ints
-from models.records.histories import NO_DATE, Histories
-from models.risk.eligibility import GRACE_DAYS, NEVER, Eligibility, Reason
-from models.risk.study import Study, horizon_days
-from training.cohorts.splits import Lots, draw_lots
+from zcor.models.compiled import Bools, Ints
+from zcor.models.records.histories import NO_DATE, Histories
+from zcor.models.risk.eligibility import GRACE_DAYS, NEVER, Eligibility, Reason
+from zcor.models.risk.study import Study, horizon_days
+from zcor.training.cohorts.splits import Split, split_patients
 
 INDEX_SPACING_DAYS = 182
 
@@ -39,7 +39,7 @@ class FollowUp:
     def __init__(self, histories: Histories, study: Study, seed: int, last_day: int) -> None:
         self.histories = histories
         self.eligibility = Eligibility(study)
-        self.lots: Lots = draw_lots(histories.ids, seed)
+        self.split: Split = split_patients(histories.ids, seed)
         patients = histories.patients
         self.start = observed_since(histories)
         last_record = record_span(histories)[1]
@@ -62,7 +62,7 @@ class FollowUp:
             self.start + 7 * study.min_history_weeks - 1,
             self.histories.patients.birth + horizon_days(study.min_age),
         )
-        first = earliest + (self.lots.phase * INDEX_SPACING_DAYS).astype(np.int64)
+        first = earliest + (self.split.phase * INDEX_SPACING_DAYS).astype(np.int64)
         counts = np.maximum(0, -((first - self.end) // INDEX_SPACING_DAYS))
         invalid = list(self.histories.invalid)
         counts[invalid] = 0

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Bools, Floats, Ints
-from models.records.histories import Histories
-from models.risk.eligibility import NEVER, Reason
-from models.risk.study import horizon_days
-from training.cohorts.cohort import Cohort, Consort, Rows, compact
-from training.cohorts.follow_up import FollowUp, observed_since
-from training.cohorts.sampling import Request, Tally, sampling_rates
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.records.histories import Histories
+from zcor.models.risk.eligibility import NEVER, Reason
+from zcor.models.risk.study import horizon_days
+from zcor.training.cohorts.cohort import Cohort, Consort, Rows, compact
+from zcor.training.cohorts.follow_up import FollowUp, observed_since
+from zcor.training.cohorts.sampling import Request, Tally, sampling_rates
 
 MIN_RECORD_YEARS = 3
 CALENDAR_YEARS = 130
@@ -42,7 +42,7 @@ class Paper:
     last_day: int
 
     def survey(self, follow_up: FollowUp) -> Tally:
-        among = follow_up.lots.within(self.request.part)
+        among = follow_up.split.within(self.request.part)
         cells = np.zeros((len(self.request.horizons), 2, CELLS))
         for h, years in enumerate(self.request.horizons):
             cases, controls = self._candidates(follow_up, years)
@@ -61,9 +61,9 @@ class Paper:
             cases, controls = self._candidates(follow_up, years)
             case_cells, control_cells = tally["cells"][h]
             demand = case_cells[controls.cell] / control_cells[controls.cell]
-            drawn = _draw_one_each(controls, demand, follow_up.lots.phase)
+            drawn = _draw_one_each(controls, demand, follow_up.split.phase)
             for dates, is_case, rate in ((cases, True, rates[h]), (drawn, False, rates[horizons + h])):
-                kept = follow_up.lots.ticket[dates.patient] < rate
+                kept = follow_up.split.draw[dates.patient] < rate
                 weight = np.zeros((kept.sum(), horizons))
                 weight[:, h] = 1 / max(rate, 1e-12)
                 to_onset = np.full(len(weight), horizon_days(years) + 1 if is_case else NEVER)
@@ -93,7 +93,7 @@ class Paper:
 
     def _candidates(self, follow_up: FollowUp, years: int) -> tuple[_Dates, _Dates]:
         """Each case's index date, and every date that a control could take."""
-        among = follow_up.lots.within(self.request.part) & _long_enough(follow_up)
+        among = follow_up.split.within(self.request.part) & _long_enough(follow_up)
 
         case = np.flatnonzero(among & (follow_up.onset != NEVER) & (follow_up.onset > follow_up.start))
         case_day = (follow_up.onset[case] - horizon_days(years) - 1).astype(np.int32)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints
-from training.cohorts.cohort import Design
-from training.cohorts.splits import Part
+from zcor.models.compiled import Floats, Ints
+from zcor.training.cohorts.cohort import Design
+from zcor.training.cohorts.splits import Part
 
 CASE_SHARE = 1 / 3
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -41,6 +41,6 @@ def sampling_rates(strata: Ints, max_rows: int) -> Floats:
     return rates
 
 
-def tickets(ticket: Floats, ordinal: Ints) -> Floats:
+def spread_draws(draw: Floats, ordinal: Ints) -> Floats:
     """Uniform draws that spread evenly over a patient's index dates, so a sample reaches more patients."""
-    return (ticket + ordinal * GOLDEN_RATIO) % 1
+    return (draw + ordinal * GOLDEN_RATIO) % 1

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Bools, Floats, Ints
-from models.records.histories import Histories
-from models.risk.eligibility import NEVER
-from models.risk.study import horizon_days
-from training.cohorts.cohort import Cohort, Consort, Rows, age_on, compact
-from training.cohorts.follow_up import FollowUp
-from training.cohorts.sampling import Request, Tally, sampling_rates, tickets
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.records.histories import Histories
+from zcor.models.risk.eligibility import NEVER
+from zcor.models.risk.study import horizon_days
+from zcor.training.cohorts.cohort import Cohort, Consort, Rows, age_on, compact
+from zcor.training.cohorts.follow_up import FollowUp
+from zcor.training.cohorts.sampling import Request, Tally, sampling_rates, spread_draws
 
 AGE_BAND_YEARS = 5
 AGE_BANDS = 19  # The last is 90 and over.
@@ -48,7 +48,7 @@ class Screening:
 
     def survey(self, follow_up: FollowUp) -> Tally:
         rows = self._candidates(follow_up)
-        among = follow_up.lots.within(self.request.part)
+        among = follow_up.split.within(self.request.part)
         horizons = self.request.horizons
         longest = horizon_days(horizons[-1]) + 1
         exits = np.zeros((len(horizons), 2, AGE_BANDS, longest), np.int64)
@@ -74,7 +74,7 @@ class Screening:
         rows = self._candidates(follow_up)
         strata = _strata(rows)
         rate = sampling_rates(tally["strata"], self.request.max_rows)[strata]
-        kept = (strata >= 0) & (tickets(follow_up.lots.ticket[rows.patient], rows.ordinal) < rate)
+        kept = (strata >= 0) & (spread_draws(follow_up.split.draw[rows.patient], rows.ordinal) < rate)
         rows, rate = _Candidates._make(column[kept] for column in rows), rate[kept]
 
         uncensored = _uncensored(tally["exits"])
@@ -99,7 +99,7 @@ class Screening:
         )
 
     def _candidates(self, follow_up: FollowUp) -> _Candidates:
-        among = follow_up.lots.within(self.request.part)[follow_up.index_dates.patient]
+        among = follow_up.split.within(self.request.part)[follow_up.index_dates.patient]
         patient, day, ordinal = (column[among] for column in follow_up.index_dates)
         age = age_on(day, follow_up.histories.patients.birth[patient])
         age_band = np.minimum(age // AGE_BAND_YEARS, AGE_BANDS - 1).astype(np.int64)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from models.compiled import Bools, Floats, Ints
+from zcor.models.compiled import Bools, Floats, Ints
 
 Part = Literal["development", "test", "all"]
 
@@ -15,7 +15,7 @@ THIRDS = 3
 FOLDS = 4
 
 
-class Lots(NamedTuple):
+class Split(NamedTuple):
     """Independent draws for each patient."""
 
     test: Bools
@@ -25,15 +25,15 @@ class Lots(NamedTuple):
     """For cross-fitting."""
     phase: Floats
     """Uniform on [0, 1): where the patient's index dates fall."""
-    ticket: Floats
+    draw: Floats
     """Uniform on [0, 1): which of them are sampled."""
 
     def within(self, part: Part) -> Bools:
         return {"development": ~self.test, "test": self.test, "all": np.ones_like(self.test)}[part]
 
 
-def draw_lots(ids: Sequence[str], seed: int) -> Lots:
-    size = 4 * len(Lots._fields)
+def split_patients(ids: Sequence[str], seed: int) -> Split:
+    size = 4 * len(Split._fields)
     digests = b"".join([blake2b(f"{seed}:{each}".encode(), digest_size=size).digest() for each in ids])
-    test, third, fold, phase, ticket = np.frombuffer(digests, "<u4").reshape(-1, len(Lots._fields)).T / 2**32
-    return Lots(test < TEST_SHARE, (third * THIRDS).astype(int), (fold * FOLDS).astype(int), phase, ticket)
+    test, third, fold, phase, draw = np.frombuffer(digests, "<u4").reshape(-1, len(Split._fields)).T / 2**32
+    return Split(test < TEST_SHARE, (third * THIRDS).astype(int), (fold * FOLDS).astype(int), phase, draw)

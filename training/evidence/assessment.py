@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from models.progress import Progress, silent
-from models.risk.model import RiskModel
-from models.store.artifact import REPORT
-from training.evidence.consort import consort
-from training.evidence.drivers import drivers
-from training.evidence.findings import Json, findings
-from training.evidence.page import write_page
-from training.evidence.page.summary import verdict
-from training.evidence.trials import Trial, run_trials
-from training.reports.numbers import plain, to_json
-from training.risk.fitting import Cohorts
-from training.risk.settings import Settings
+from zcor.models.progress import Progress, silent
+from zcor.models.risk.model import RiskModel
+from zcor.models.store.artifact import REPORT
+from zcor.training.evidence.consort import consort
+from zcor.training.evidence.drivers import drivers
+from zcor.training.evidence.findings import Json, findings
+from zcor.training.evidence.page import write_page
+from zcor.training.evidence.page.summary import verdict
+from zcor.training.evidence.predictions import Predictions, predict_cohorts
+from zcor.training.reports.numbers import plain, to_json
+from zcor.training.risk.fitting import Cohorts
+from zcor.training.risk.settings import TrainingSettings
 
 FIGURES = "report.json"
 
@@ -25,7 +25,7 @@ class Card:
     """What a report says that the cohorts cannot tell it. None of it may hold a path or a small count."""
 
     name: str
-    settings: Settings
+    settings: TrainingSettings
     data: Mapping[str, Any]
     """The `fingerprint`, `first_date` and `last_date` of the data that the model was trained on."""
     demo: bool
@@ -48,12 +48,16 @@ def assess(
     model: RiskModel, held_out: Cohorts, development: Cohorts, card: Card, progress: Progress = silent
 ) -> Assessment:
     """Judge the model on the held-out patients, beside baselines fitted on the development patients."""
-    trials = run_trials(model, held_out, development, card.settings.seed, progress)
+    trials = predict_cohorts(model, held_out, development, card.settings.seed, progress)
     return write_up(model, trials, {"development": development, "held out": held_out}, card, progress)
 
 
 def write_up(
-    model: RiskModel, trials: Sequence[Trial], parts: Mapping[str, Cohorts], card: Card, progress: Progress
+    model: RiskModel,
+    trials: Sequence[Predictions],
+    parts: Mapping[str, Cohorts],
+    card: Card,
+    progress: Progress,
 ) -> Assessment:
     """The last of `parts` holds the judged patients."""
     *_, judged = parts.values()

@@ -12,13 +12,13 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import SplineTransformer
 
-from models.compiled import Bools, Floats, Ints
-from models.icd.hierarchy import CATEGORY, CODE, SECTION
-from models.records.histories import MALE
-from models.store.artifact import MIN_PATIENTS
-from training.cohorts.cohort import Cohort, Rows, gather
-from training.cohorts.splits import FOLDS, draw_lots
-from training.evidence.counts import count_codes, patients_by_column
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.icd.hierarchy import CATEGORY, CODE, SECTION
+from zcor.models.records.histories import MALE
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.cohorts.cohort import Cohort, Rows, gather
+from zcor.training.cohorts.splits import FOLDS, split_patients
+from zcor.training.evidence.counts import count_codes, patients_by_column
 
 BASELINES = {
     "age_sex": "Age and sex",
@@ -91,7 +91,7 @@ class _Patients:
     def __init__(self, cohort: Cohort, seed: int, names: Sequence[str]) -> None:
         self.cohort, self.seed, self.names = cohort, seed, names
         self.learners = {name: learn for name, learn in _LEARNERS.items() if name in names}
-        self.fold = draw_lots(cohort.histories.ids, seed).fold[cohort.rows.patient]
+        self.fold = split_patients(cohort.histories.ids, seed).fold[cohort.rows.patient]
         self.demographics = np.column_stack([cohort.age, cohort.sex == MALE])
         if self.learners:
             self.counts = count_codes(cohort, (SECTION, CATEGORY, CODE)).matrix

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from models.compiled import Bools, Floats
-from training.evidence.sample import Estimate, Sample
+from zcor.models.compiled import Bools, Floats
+from zcor.training.evidence.sample import Estimate, Sample
 
 GROUP_EDGES = np.array([0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
 """Shares of the rows. The groups are narrower at the top, where the cases and the decisions are."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from training.cohorts.cohort import Cohort
-from training.evidence.findings import Json
-from training.reports.numbers import is_small, suppress
+from zcor.training.cohorts.cohort import Cohort
+from zcor.training.evidence.findings import Json
+from zcor.training.reports.numbers import is_small, suppress
 
 
 def consort(cohort: Cohort, part: str) -> list[Json]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, hstack, vstack
 
-from models.compiled import Ints
-from models.icd.hierarchy import symbols
-from models.records.histories import Events
-from training.cohorts.cohort import Cohort
+from zcor.models.compiled import Ints
+from zcor.models.icd.hierarchy import symbols
+from zcor.models.records.histories import Events
+from zcor.training.cohorts.cohort import Cohort
 
 EVENTS_AT_ONCE = 2_000_000
 

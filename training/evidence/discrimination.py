@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from models.compiled import Bools, Floats
-from training.evidence.sample import Estimate, Sample
-from training.reports.numbers import is_small
+from zcor.models.compiled import Bools, Floats
+from zcor.training.evidence.sample import Estimate, Sample
+from zcor.training.reports.numbers import is_small
 
 CURVE_POINTS = 20
 RESAMPLED_LEVELS = 250

@@ -7,26 +7,26 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logit, ndtr
 from scipy.stats import false_discovery_control
 
-from models.compiled import Bools, Floats, Ints
-from models.icd.categories import CATEGORIES, CATEGORY_TITLES
-from models.icd.codes import ROW_MASK, dotted, system_of
-from models.icd.descriptions import describe_symbol
-from models.icd.hierarchy import CODE
-from models.records.histories import SEXES, Events
-from models.risk.model import RiskModel
-from models.store.artifact import MIN_PATIENTS
-from training.cohorts.follow_up import observed_since
-from training.evidence.counts import count_codes, patients_by_column
-from training.evidence.findings import Json
-from training.evidence.sample import Estimate, Sample
-from training.evidence.trials import MODEL, Trial
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.icd.categories import CATEGORIES, CATEGORY_TITLES
+from zcor.models.icd.codes import ROW_MASK, dotted, system_of
+from zcor.models.icd.descriptions import describe_symbol
+from zcor.models.icd.hierarchy import CODE
+from zcor.models.records.histories import SEXES, Events
+from zcor.models.risk.model import RiskModel
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.cohorts.follow_up import observed_since
+from zcor.training.evidence.counts import count_codes, patients_by_column
+from zcor.training.evidence.findings import Json
+from zcor.training.evidence.predictions import MODEL, Predictions
+from zcor.training.evidence.sample import Estimate, Sample
 
 RESCORED_ROWS = 400
 SPECTRUM_CODES = 20
 FALSE_DISCOVERY_RATE = 0.05
 
 
-def drivers(model: RiskModel, trial: Trial, seed: int) -> Json:
+def drivers(model: RiskModel, trial: Predictions, seed: int) -> Json:
     of_sex = {sex: trial.cohort.sex == SEXES.index(sex) for sex in model.study.sexes}
     enough = {sex: rows for sex, rows in of_sex.items() if trial.sample.take(rows).is_enough()}
     return {
@@ -36,7 +36,7 @@ def drivers(model: RiskModel, trial: Trial, seed: int) -> Json:
     }
 
 
-def importance(model: RiskModel, trial: Trial, among: Bools, seed: int) -> list[Json]:
+def importance(model: RiskModel, trial: Predictions, among: Bools, seed: int) -> list[Json]:
     """The mean absolute change in score without a category's codes, as a share of the mean score."""
     # Drawn in proportion to score, a few hundred rows stand for all: most rows have little score to change.
     chance = among * trial.sample.weight * trial.scores[MODEL]
@@ -66,7 +66,7 @@ def importance(model: RiskModel, trial: Trial, among: Bools, seed: int) -> list[
     return sorted(found, key=lambda entry: -entry["change"])
 
 
-def spectrum(trial: Trial, among: Bools) -> list[Json]:
+def spectrum(trial: Predictions, among: Bools) -> list[Json]:
     """The codes that are significantly commoner in true positives than in true negatives, strongest first."""
     correct = among & (trial.flagged == trial.sample.case)
     sample = trial.sample.take(correct)

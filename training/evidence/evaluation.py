@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from models.errors import CohortError
-from models.progress import Progress, silent
-from models.records.dataset import Dataset
-from models.risk.storage import from_artifact
-from models.store.artifact import Artifact
-from models.store.store import Store
-from training.cohorts.cohort import Cohort
-from training.cohorts.draw import draw_cohorts
-from training.cohorts.splits import FOLDS, draw_lots
-from training.evidence.assessment import Assessment, Card, write_up
-from training.evidence.page.words import period, span
-from training.evidence.trials import Trial, run_trials, score_rows
-from training.risk.calibration import recalibrate
-from training.risk.fitting import cohort_requests
-from training.risk.settings import Settings
-from training.risk.train import describe_data, reference, save
+from zcor.models.errors import CohortError
+from zcor.models.progress import Progress, silent
+from zcor.models.readers.dataset import Dataset
+from zcor.models.risk.storage import from_artifact
+from zcor.models.store.artifact import Artifact
+from zcor.models.store.store import Store
+from zcor.training.cohorts.cohort import Cohort
+from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.splits import FOLDS, split_patients
+from zcor.training.evidence.assessment import Assessment, Card, write_up
+from zcor.training.evidence.page.words import period, span
+from zcor.training.evidence.predictions import Predictions, predict_cohorts, score_rows
+from zcor.training.risk.calibration import recalibrate
+from zcor.training.risk.fitting import cohort_requests
+from zcor.training.risk.settings import TrainingSettings
+from zcor.training.risk.train import describe_data, reference, save
 
 CROSS_FITTED = (
     "This version was recalibrated on these same patients, so its figures are cross-validated: in "
@@ -43,11 +43,11 @@ class Evaluation:
         self._manifest, self._held_out, self._progress = artifact.manifest, held_out, progress
         self._model, details = from_artifact(artifact), artifact.manifest.details
         self._simulated = dataset.simulated
-        settings = Settings.model_validate(details["settings"] | {"study": self._model.study})
+        settings = TrainingSettings.model_validate(details["settings"] | {"study": self._model.study})
         requests = cohort_requests(settings, "test" if held_out else "all")
         drawn = draw_cohorts(dataset, settings.study, settings.seed, requests, progress, cluster)
         self._cohorts = {cohort.design: cohort for cohort in drawn}
-        self._trials = run_trials(self._model, self._cohorts, None, settings.seed, progress)
+        self._trials = predict_cohorts(self._model, self._cohorts, None, settings.seed, progress)
         self._data = describe_data(dataset, self._cohorts)
         self._card = Card(
             artifact.reference,
@@ -87,8 +87,8 @@ class Evaluation:
         demo = self._manifest.demo or self._simulated
         return save(store, self._manifest.name, model, assessment, details, demo)
 
-    def _cross_fit(self, cohort: Cohort, trials: Sequence[Trial]) -> list[Trial]:
-        folds = draw_lots(cohort.histories.ids, self._card.settings.seed).fold
+    def _cross_fit(self, cohort: Cohort, trials: Sequence[Predictions]) -> list[Predictions]:
+        folds = split_patients(cohort.histories.ids, self._card.settings.seed).fold
         trials = [replace(t, probability=t.probability.copy(), flagged=t.flagged.copy()) for t in trials]
         for fold in self._progress(range(FOLDS), "Cross-validating the recalibration"):
             others = cohort.take(folds[cohort.rows.patient] != fold)

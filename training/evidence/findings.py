@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from models.compiled import Bools, Floats
-from models.records.histories import SEXES
-from models.risk.study import Study, horizon_days
-from models.store.artifact import MIN_PATIENTS
-from training.evidence.calibration import calibration, net_benefit, risk_groups
-from training.evidence.discrimination import Ranking, at_specificity, curve, mann_whitney_p, point
-from training.evidence.sample import Estimate
-from training.evidence.trials import MODEL, Trial
-from training.reports.numbers import is_small
+from zcor.models.compiled import Bools, Floats
+from zcor.models.records.histories import SEXES
+from zcor.models.risk.study import Study, horizon_days
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.evidence.calibration import calibration, net_benefit, risk_groups
+from zcor.training.evidence.discrimination import Ranking, at_specificity, curve, mann_whitney_p, point
+from zcor.training.evidence.predictions import MODEL, Predictions
+from zcor.training.evidence.sample import Estimate
+from zcor.training.reports.numbers import is_small
 
 Json = dict[str, Any]
 
@@ -25,7 +25,7 @@ BOTH_SEXES = "all"
 DECISION_THRESHOLDS = 40
 
 
-def findings(trial: Trial, study: Study) -> Json:
+def findings(trial: Predictions, study: Study) -> Json:
     found: Json = {
         "horizon_years": trial.years,
         "design": trial.cohort.design,
@@ -55,7 +55,7 @@ def findings(trial: Trial, study: Study) -> Json:
     return found
 
 
-def _discrimination(trial: Trial) -> Json:
+def _discrimination(trial: Predictions) -> Json:
     found, ours = {}, Ranking(trial.sample, trial.scores[MODEL])
     for name, score in trial.scores.items():
         ranking = ours if name == MODEL else Ranking(trial.sample, score)
@@ -73,13 +73,13 @@ def _discrimination(trial: Trial) -> Json:
     return found
 
 
-def _roc(trial: Trial, rows: Bools) -> list[Json]:
+def _roc(trial: Predictions, rows: Bools) -> list[Json]:
     sample = trial.sample.take(rows)
     points = curve(sample, trial.scores[MODEL][rows]) if sample.is_enough() else []
     return [{"specificity": each.specificity, "sensitivity": each.sensitivity} for each in points]
 
 
-def _auc(trial: Trial, rows: Bools) -> Json | None:
+def _auc(trial: Predictions, rows: Bools) -> Json | None:
     """The model's AUC in some rows, which never goes without that of age and sex."""
     sample = trial.sample.take(rows)
     if not sample.is_enough():
@@ -92,12 +92,12 @@ def _auc(trial: Trial, rows: Bools) -> Json | None:
     }
 
 
-def _sexes(trial: Trial, study: Study) -> dict[str, Bools]:
+def _sexes(trial: Predictions, study: Study) -> dict[str, Bools]:
     each: dict[str, Bools] = {sex: trial.cohort.sex == SEXES.index(sex) for sex in study.sexes}
     return {BOTH_SEXES: np.ones(len(trial.cohort), np.bool_), **each} if len(each) > 1 else each
 
 
-def _subgroups(trial: Trial, study: Study) -> Iterator[Json]:
+def _subgroups(trial: Predictions, study: Study) -> Iterator[Json]:
     """The paper's Tables VII and VIII."""
     high, age, sexes = trial.high_risk, trial.cohort.age, _sexes(trial, study)
     for youngest in sorted({study.min_age, *(each for each in PAPER_AGES if each > study.min_age)}):
@@ -109,14 +109,14 @@ def _subgroups(trial: Trial, study: Study) -> Iterator[Json]:
                 yield {"min_age": youngest, "known_risk": risk, "sex": sex, "figures": figures}
 
 
-def _operating_points(trial: Trial, rows: Bools) -> Json:
+def _operating_points(trial: Predictions, rows: Bools) -> Json:
     sample, score = trial.sample.take(rows), trial.scores[MODEL][rows]
     fixed = {each: at_specificity(sample, score, each / 100) for each in SPECIFICITIES}
     points = [*curve(sample, score), *(each for each in fixed.values() if each and each.flagged)]
     return {"at_specificity": fixed, "at_maximum_ppv": max(points, key=lambda each: each.ppv, default=None)}
 
 
-def _age_bands(trial: Trial) -> Iterator[Json]:
+def _age_bands(trial: Predictions) -> Iterator[Json]:
     """The paper's SI-Fig. 1, and whom the threshold singles out."""
     band = np.searchsorted(AGE_BAND_EDGES, trial.cohort.age, "right")
     names = [
@@ -135,12 +135,12 @@ def _age_bands(trial: Trial) -> Iterator[Json]:
             }
 
 
-def _share(trial: Trial, rows: Bools, having: Bools) -> float | None:
+def _share(trial: Predictions, rows: Bools, having: Bools) -> float | None:
     few = any(is_small(trial.sample.patients(rows & side)) for side in (having, ~having))
     return None if few else trial.sample.take(rows).mean(having[rows])
 
 
-def _years_to_diagnosis(trial: Trial, study: Study) -> Iterator[Json]:
+def _years_to_diagnosis(trial: Predictions, study: Study) -> Iterator[Json]:
     """The paper's Table IX with one model: the cases of each year against the horizon's non-cases."""
     days, case, sexes = trial.cohort.rows.days_to_diagnosis, trial.sample.case, _sexes(trial, study)
     for year in range(1, trial.years + 1):
@@ -148,7 +148,7 @@ def _years_to_diagnosis(trial: Trial, study: Study) -> Iterator[Json]:
         yield {"year": year, "by_sex": {sex: _auc(trial, rows & of_sex) for sex, of_sex in sexes.items()}}
 
 
-def _net_benefit(trial: Trial) -> Json:
+def _net_benefit(trial: Predictions) -> Json:
     """Each rule at those of the same thresholds where it changes its mind about enough patients."""
     sample = trial.sample
     highest = min(0.5, float(sample.quantiles(trial.probability, np.array(0.99))))

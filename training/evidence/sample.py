@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.compiled import Bools, Floats, Ints
-from models.store.artifact import MIN_PATIENTS
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.store.artifact import MIN_PATIENTS
 
 RESAMPLES = 400
 

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel
-from models.pfsa.sequences import Bytes
+from zcor.models.compiled import Floats, Ints, kernel
+from zcor.models.pfsa.sequences import Bytes
 
 Context = tuple[int, ...]
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from models.compiled import Floats
-from models.errors import LimitError
-from models.pfsa.automaton import Automaton
-from models.pfsa.likelihood import surprisals
-from models.pfsa.sequences import Sequences, Words
-from training.genesess.derivatives import Derivatives
-from training.genesess.probabilities import estimate, smoothed
-from training.genesess.structure import find_structure
+from zcor.models.compiled import Floats
+from zcor.models.errors import LimitError
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.likelihood import surprisals
+from zcor.models.pfsa.sequences import Sequences, Words
+from zcor.training.genesess.derivatives import Derivatives
+from zcor.training.genesess.probabilities import estimate, smoothed
+from zcor.training.genesess.structure import find_structure
 
 # A category may have a code in one week of a thousand, so differences that small must be able to count.
 EPSILONS = (1.0, 0.3, 0.1, 0.04, 0.015, 0.005, 0.001)

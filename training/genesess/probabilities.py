@@ -7,10 +7,10 @@ each starting state's path is counted by its posterior weight, and the count is 
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel
-from models.pfsa.automaton import Automaton
-from models.pfsa.likelihood import WordTables, new_paths, synchronise
-from models.pfsa.sequences import Sequences, Words, vocabulary
+from zcor.models.compiled import Floats, Ints, kernel
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.likelihood import WordTables, new_paths, synchronise
+from zcor.models.pfsa.sequences import Sequences, Words, vocabulary
 
 MAX_ROUNDS = 8
 SETTLED_BITS = 1e-4  # A round that gains less than this for each symbol is the last.

@@ -4,9 +4,9 @@ from operator import mul
 
 import numpy as np
 
-from models.compiled import Ints
-from models.pfsa.chains import closed_components, transition_matrix
-from training.genesess.derivatives import MIN_OCCURRENCES, Context, Derivatives
+from zcor.models.compiled import Ints
+from zcor.models.pfsa.chains import closed_components, transition_matrix
+from zcor.training.genesess.derivatives import MIN_OCCURRENCES, Context, Derivatives
 
 
 class _State:

@@ -4,17 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from models.errors import CohortError
-from models.files import atomically
-from models.notes.folders import StayFolder
-from models.notes.follow import follow
-from models.notes.model import NotesModel
-from models.notes.stays import LAST_ELEMENT
-from models.progress import Progress, silent
-from models.store.artifact import REPORT
-from training.notes.report import Outcomes, evaluation_report
-from training.notes.train import fingerprint
-from training.reports.numbers import to_json
+from zcor.models.errors import CohortError
+from zcor.models.files import atomically
+from zcor.models.notes.folders import StayFolder
+from zcor.models.notes.follow import follow
+from zcor.models.notes.model import NotesModel
+from zcor.models.notes.stays import LAST_ELEMENT
+from zcor.models.progress import Progress, silent
+from zcor.models.store.artifact import REPORT
+from zcor.training.notes.report import Outcomes, evaluation_report
+from zcor.training.notes.train import fingerprint
+from zcor.training.reports.numbers import to_json
 
 
 def evaluate(data: StayFolder, model: NotesModel, output: Path, progress: Progress = silent) -> Outcomes:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.compiled import Bools, Ints
-from models.notes.document import Document
-from models.notes.folders import Labels
-from models.notes.grams import GRAM_TYPES, spell, units_of
-from models.notes.model import ASSERT
-from models.notes.phenotypes import Phenotype, Tally
-from models.notes.stays import LAST_ELEMENT, Stay, element_of
-from models.notes.vocabulary import Vocabulary
-from models.progress import Progress, silent
+from zcor.models.compiled import Bools, Ints
+from zcor.models.notes.document import Document
+from zcor.models.notes.folders import Labels
+from zcor.models.notes.grams import GRAM_TYPES, spell, units_of
+from zcor.models.notes.model import ASSERT
+from zcor.models.notes.phenotypes import Phenotype, Tally
+from zcor.models.notes.stays import LAST_ELEMENT, Stay, element_of
+from zcor.models.notes.vocabulary import Vocabulary
+from zcor.models.progress import Progress, silent
 
 ELEMENTS = LAST_ELEMENT + 1
 _NONE = np.empty(0, np.int64)

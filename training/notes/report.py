@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from models.compiled import Bools, Ints
-from models.notes.model import ASSERT, NotesModel, StoredModel
-from models.notes.stays import LAST_ELEMENT
-from models.store.artifact import MIN_PATIENTS
-from training.notes.search import CURVE_THRESHOLD, Search, f1
-from training.reports.charts import COLOURS, INK, chart
-from training.reports.document import Block, Facts, Notice, Section, Table, Tile, Tiles, render
-from training.reports.numbers import count, decimal, is_small, percent, suppress
+from zcor.models.compiled import Bools, Ints
+from zcor.models.notes.model import ASSERT, NotesModel, StoredModel
+from zcor.models.notes.stays import LAST_ELEMENT
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.notes.search import CURVE_THRESHOLD, Search, f1
+from zcor.training.reports.charts import COLOURS, INK, chart
+from zcor.training.reports.document import Block, Facts, Notice, Section, Table, Tile, Tiles, render
+from zcor.training.reports.numbers import count, decimal, is_small, percent, suppress
 
 _CELLS = ("tp", "fp", "fn", "tn")
 _RATES = {"precision": "P", "npv": "NPV", "recall": "R", "specificity": "Spec", "accuracy": "Acc", "f1": "F1"}

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 from sklearn.svm import LinearSVC
 
-from models.compiled import Bools, Floats, Ints
-from models.notes.grams import GRAM_TYPES
-from models.notes.model import ASSERT
-from models.notes.phenotypes import ASSERTION_FEATURES
-from training.notes.instances import Instances
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.notes.grams import GRAM_TYPES
+from zcor.models.notes.model import ASSERT
+from zcor.models.notes.phenotypes import ASSERTION_FEATURES
+from zcor.training.notes.instances import Instances
 
 THRESHOLDS = (3, 10, 30, 100, 300, 1000, 3000)
 """How many of a type's best features may be taken."""

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import polars as pl
 
-from models.errors import InputError
-from models.files import atomically
-from models.notes.stays import LAST_ELEMENT
+from zcor.models.errors import InputError
+from zcor.models.files import atomically
+from zcor.models.notes.stays import LAST_ELEMENT
 
 _ONSET_WEIGHTS = (26, 14, 5, 4, 2, 2, 1, 1)
 _POSITIVE_SHARE = 0.45

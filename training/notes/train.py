@@ -10,26 +10,26 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from models.compiled import Bools, Ints
-from models.errors import CohortError
-from models.notes.folders import Labels, StayFolder
-from models.notes.model import ASSERT, MODEL_FILE, StoredModel, Weights
-from models.notes.phenotypes import ASSERTION_FEATURES, Phenotype
-from models.notes.stays import LAST_ELEMENT, Stay
-from models.notes.vocabulary import Vocabulary, load_vocabulary
-from models.progress import Progress, silent
-from models.store.artifact import MIN_PATIENTS, REPORT, Artifact
-from models.store.store import Store
-from training.notes.instances import Instances, build_instances, common_concepts, spell_grams
-from training.notes.report import Outcomes, training_report
-from training.notes.search import Classifier, Search, fit, search
-from training.reports.numbers import plain
+from zcor.models.compiled import Bools, Ints
+from zcor.models.errors import CohortError
+from zcor.models.notes.folders import Labels, StayFolder
+from zcor.models.notes.model import ASSERT, MODEL_FILE, StoredModel, Weights
+from zcor.models.notes.phenotypes import ASSERTION_FEATURES, Phenotype
+from zcor.models.notes.stays import LAST_ELEMENT, Stay
+from zcor.models.notes.vocabulary import Vocabulary, load_vocabulary
+from zcor.models.progress import Progress, silent
+from zcor.models.store.artifact import MIN_PATIENTS, REPORT, Artifact
+from zcor.models.store.store import Store
+from zcor.training.notes.instances import Instances, build_instances, common_concepts, spell_grams
+from zcor.training.notes.report import Outcomes, training_report
+from zcor.training.notes.search import Classifier, Search, fit, search
+from zcor.training.reports.numbers import plain
 
 FOLDS, INNER_FOLDS = 5, 3
 
 
 @dataclass(frozen=True)
-class Settings:
+class LearnerSettings:
     phenotype: Phenotype
     seed: int = 0
     min_patients: int = MIN_PATIENTS
@@ -45,7 +45,7 @@ class Trained:
 
 
 def train(
-    data: StayFolder, store: Store, name: str, settings: Settings, progress: Progress = silent
+    data: StayFolder, store: Store, name: str, settings: LearnerSettings, progress: Progress = silent
 ) -> Artifact:
     store.check_name(name, "notes")
     trained = learn(data, settings, progress)
@@ -66,7 +66,7 @@ def train(
     return store.save(name, "notes", demo=data.simulated, details=plain(details), files=files)
 
 
-def learn(data: StayFolder, settings: Settings, progress: Progress = silent) -> Trained:
+def learn(data: StayFolder, settings: LearnerSettings, progress: Progress = silent) -> Trained:
     pairs = [(stay, days) for stay, days in zip(data.stays, data.labels, strict=True) if days]
     pairs.sort(key=lambda pair: pair[0].patient_id or "")  # The order of rows changes nothing.
     stays, labels = [stay for stay, _ in pairs], [days for _, days in pairs]

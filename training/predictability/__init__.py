@@ -1,5 +1,5 @@
 """The predictability study of a population, and the training of the next-diagnosis model."""
 
-from training.predictability.next_diagnoses import train_next_diagnoses
+from zcor.training.predictability.next_diagnoses import train_next_diagnoses
 
 __all__ = ["train_next_diagnoses"]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel
-from models.predictability.mixture import STAGES, Reading, components, forecast, mixed
-from models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, NGrams
+from zcor.models.compiled import Floats, Ints, kernel
+from zcor.models.predictability.mixture import STAGES, Reading, components, forecast, mixed
+from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, NGrams
 
 WEIGHING_TOKENS = 200_000
 ROWS_PER_STAGE = 5_000

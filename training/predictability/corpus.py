@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints
-from models.icd.hierarchy import symbols
-from models.predictability.ngrams import BOUNDARY
-from models.predictability.sequence import sequences
-from models.records.histories import Histories
-from training.cohorts.splits import draw_lots
+from zcor.models.compiled import Floats, Ints
+from zcor.models.icd.hierarchy import symbols
+from zcor.models.predictability.ngrams import BOUNDARY
+from zcor.models.predictability.sequence import sequences
+from zcor.models.records.histories import Histories
+from zcor.training.cohorts.splits import split_patients
 
 FOLDS = 10
 SLACK = 1.25
@@ -20,9 +20,9 @@ SLACK = 1.25
 
 
 class Drawn(NamedTuple):
-    """Histories that are not empty, each with a random ticket. The lowest tickets make the sample."""
+    """Histories that are not empty, each with a random draw. The lowest draws make the sample."""
 
-    tickets: Floats
+    draws: Floats
     lengths: Ints
     codes: Ints
     """[2, codes]: in their real order, and with each patient's visits shuffled."""
@@ -31,8 +31,8 @@ class Drawn(NamedTuple):
     def of(histories: Histories, seed: int) -> "Drawn":
         lengths, real = sequences(histories)
         _, shuffled = sequences(histories, shuffle=1 + seed % 2**30)
-        tickets = draw_lots(histories.ids, seed).ticket
-        return Drawn(tickets[lengths > 0], lengths[lengths > 0], np.stack((real, shuffled)))
+        draws = split_patients(histories.ids, seed).draw
+        return Drawn(draws[lengths > 0], lengths[lengths > 0], np.stack((real, shuffled)))
 
     @staticmethod
     def concatenate(parts: Sequence["Drawn"]) -> "Drawn":
@@ -42,7 +42,7 @@ class Drawn(NamedTuple):
         lengths = self.lengths[patients]
         rows = np.repeat(np.cumsum(self.lengths)[patients] - np.cumsum(lengths), lengths)
         rows += np.arange(len(rows))
-        return Drawn(self.tickets[patients], lengths, self.codes.take(rows, axis=1))
+        return Drawn(self.draws[patients], lengths, self.codes.take(rows, axis=1))
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,7 +89,7 @@ class Corpus:
 
 
 class Sampler:
-    """Keeps the patients with the lowest tickets, as many as fit in `limit` codes, whatever their order."""
+    """Keeps the patients with the lowest draws, as many as fit in `limit` codes, whatever their order."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
@@ -98,7 +98,7 @@ class Sampler:
         self.held = 0
 
     def add(self, drawn: Drawn) -> None:
-        self.parts.append(drawn.take(np.flatnonzero(drawn.tickets < self.cutoff)))
+        self.parts.append(drawn.take(np.flatnonzero(drawn.draws < self.cutoff)))
         self.held += self.parts[-1].codes.shape[1]
         if self.held > SLACK * self.limit:
             self._cut()
@@ -110,9 +110,9 @@ class Sampler:
     def _cut(self) -> None:
         drawn = Drawn.concatenate(self.parts)
         self.parts.clear()
-        order = np.argsort(drawn.tickets, kind="stable")
+        order = np.argsort(drawn.draws, kind="stable")
         fitting = np.cumsum(drawn.lengths[order]).searchsorted(self.limit, side="right")
         if fitting < len(order):
-            self.cutoff = drawn.tickets[order[fitting]]
+            self.cutoff = drawn.draws[order[fitting]]
         self.parts.append(drawn.take(order[:fitting]))
         self.held = self.parts[0].codes.shape[1]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.compiled import Bools, Ints, kernel
-from models.predictability.ngrams import BOUNDARY, ESCAPE, ROOT, SEEN, TOTAL, NGrams, context_of
-from models.store.artifact import MIN_PATIENTS
+from zcor.models.compiled import Bools, Ints, kernel
+from zcor.models.predictability.ngrams import BOUNDARY, ESCAPE, ROOT, SEEN, TOTAL, NGrams, context_of
+from zcor.models.store.artifact import MIN_PATIENTS
 
 
 def fit(tokens: Ints, size: int, order: int, delta: float = 0.0) -> tuple[NGrams, Ints]:

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from models.records.histories import DAYS_PER_YEAR
-from training.predictability.settings import ORDER
-from training.reports.charts import BLUE, COLOURS, GREEN, GREY, ORANGE, PURPLE, chart
-from training.reports.document import Figure
+from zcor.models.records.histories import DAYS_PER_YEAR
+from zcor.training.predictability.settings import ORDER
+from zcor.training.reports.charts import BLUE, COLOURS, GREEN, GREY, ORANGE, PURPLE, chart
+from zcor.training.reports.document import Figure
 
 Results = dict[str, Any]
 

@@ -7,7 +7,7 @@ adds the ratio of held-out to training patients to 1 / folds.
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from models.compiled import Floats
+from zcor.models.compiled import Floats
 
 ROUNDING = 1e-9
 """A smaller difference, in bits, is the order of summation."""

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from models.errors import CohortError
-from models.icd.hierarchy import LEVELS
-from models.parallel import map_shards
-from models.predictability.next_diagnoses import LevelModel, tokenise
-from models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, UNKNOWN
-from models.progress import Progress, silent
-from models.records.dataset import Dataset
-from models.records.histories import to_date
-from models.store.artifact import MIN_PATIENTS, REPORT, Artifact
-from models.store.store import Store
-from training.predictability.accuracy import assess, fit_weights, predictors
-from training.predictability.corpus import Corpus, Drawn, Sampler
-from training.predictability.counting import common, fit, prune
-from training.predictability.settings import ORDER, Settings
-from training.reports.document import Section, Table, render
-from training.reports.numbers import count, decimal, is_small, percent, plain
+from zcor.models.errors import CohortError
+from zcor.models.icd.hierarchy import LEVELS
+from zcor.models.parallel import map_shards
+from zcor.models.predictability.next_diagnoses import LevelModel, tokenise
+from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, UNKNOWN
+from zcor.models.progress import Progress, silent
+from zcor.models.readers.dataset import Dataset
+from zcor.models.records.histories import to_date
+from zcor.models.store.artifact import MIN_PATIENTS, REPORT, Artifact
+from zcor.models.store.store import Store
+from zcor.training.predictability.accuracy import assess, fit_weights, predictors
+from zcor.training.predictability.corpus import Corpus, Drawn, Sampler
+from zcor.training.predictability.counting import common, fit, prune
+from zcor.training.predictability.settings import ORDER, StudySettings
+from zcor.training.reports.document import Section, Table, render
+from zcor.training.reports.numbers import count, decimal, is_small, percent, plain
 
 FEWEST_PATIENTS = 20
 
@@ -35,7 +35,7 @@ def train_next_diagnoses(
     progress: Progress = silent,
 ) -> Artifact:
     store.check_name(name, "next-diagnoses")
-    settings = Settings(seed=seed)
+    settings = StudySettings(seed=seed)
     sampler = Sampler(settings.max_codes)
     parts = map_shards(partial(Drawn.of, seed=seed), dataset.shards, cluster)
     for drawn in progress(parts, "Sampling histories", len(dataset.shards)):
@@ -44,7 +44,12 @@ def train_next_diagnoses(
 
 
 def save_next_diagnoses(
-    corpus: Corpus, dataset: Dataset, settings: Settings, store: Store, name: str, progress: Progress = silent
+    corpus: Corpus,
+    dataset: Dataset,
+    settings: StudySettings,
+    store: Store,
+    name: str,
+    progress: Progress = silent,
 ) -> Artifact:
     if corpus.patients < FEWEST_PATIENTS:
         raise CohortError(

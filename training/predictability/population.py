@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from models.compiled import Floats, Ints
-from models.icd.hierarchy import LEVELS
-from models.records.histories import EPOCH
-from models.store.artifact import MIN_PATIENTS
-from training.predictability.survey import BIN_WIDTHS, DISTRIBUTED, MONDAY, STATUSES, Tallies
-from training.reports.numbers import is_small, suppress, suppress_parts
+from zcor.models.compiled import Floats, Ints
+from zcor.models.icd.hierarchy import LEVELS
+from zcor.models.records.histories import EPOCH
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.predictability.survey import BIN_WIDTHS, DISTRIBUTED, MONDAY, STATUSES, Tallies
+from zcor.training.reports.numbers import is_small, suppress, suppress_parts
 
 LONGEST_GAP = 60
 WIDENING = np.unique(np.geomspace(1, 10**8, 81).round().astype(np.int64))

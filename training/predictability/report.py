@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from training.predictability import figures
-from training.predictability.corpus import FOLDS
-from training.predictability.figures import TITLES, Results
-from training.predictability.settings import MAX_VISIT_CODES, MIN_HISTORY_CODES
-from training.predictability.validation import TRUSTED_RATIO
-from training.reports.document import Block, Notice, Section, Table, Tile, Tiles, render
-from training.reports.numbers import MISSING, count, decimal, percent
+from zcor.training.predictability import figures
+from zcor.training.predictability.corpus import FOLDS
+from zcor.training.predictability.figures import TITLES, Results
+from zcor.training.predictability.settings import MAX_VISIT_CODES, MIN_HISTORY_CODES
+from zcor.training.predictability.validation import TRUSTED_RATIO
+from zcor.training.reports.document import Block, Notice, Section, Table, Tile, Tiles, render
+from zcor.training.reports.numbers import MISSING, count, decimal, percent
 
 PREDICTORS = {"mixed": "Mixed model", "commonest": "The patient's commonest codes"}
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from models.errors import InputError
+from zcor.models.errors import InputError
 
 Smoothing = Literal["witten-bell", "additive"]
 
@@ -15,7 +15,7 @@ LARGEST_SAMPLE = 200_000_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class StudySettings:
     paper_filters: bool = False
     """Drop visits of over `MAX_VISIT_CODES` codes, then patients with under `MIN_HISTORY_CODES`."""
     smoothing: Smoothing = "witten-bell"

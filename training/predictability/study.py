@@ -8,21 +8,21 @@ from typing import IO, Any, NamedTuple
 
 from joblib import cpu_count
 
-from models.errors import CohortError
-from models.files import atomically
-from models.icd.hierarchy import LEVELS
-from models.parallel import map_shards
-from models.progress import Progress, silent
-from models.records.dataset import Dataset
-from models.records.histories import to_date
-from models.store.artifact import MIN_PATIENTS, REPORT
-from training.predictability import population
-from training.predictability.corpus import FOLDS, Corpus, Sampler
-from training.predictability.report import report
-from training.predictability.settings import Settings
-from training.predictability.survey import Tallies, survey
-from training.predictability.validation import Validation
-from training.reports.numbers import plain, to_json
+from zcor.models.errors import CohortError
+from zcor.models.files import atomically
+from zcor.models.icd.hierarchy import LEVELS
+from zcor.models.parallel import map_shards
+from zcor.models.progress import Progress, silent
+from zcor.models.readers.dataset import Dataset
+from zcor.models.records.histories import to_date
+from zcor.models.store.artifact import MIN_PATIENTS, REPORT
+from zcor.training.predictability import population
+from zcor.training.predictability.corpus import FOLDS, Corpus, Sampler
+from zcor.training.predictability.report import report
+from zcor.training.predictability.settings import StudySettings
+from zcor.training.predictability.survey import Tallies, survey
+from zcor.training.predictability.validation import Validation
+from zcor.training.reports.numbers import plain, to_json
 
 RESULTS, PATIENTS = "report.json", "patients.csv"
 
@@ -38,7 +38,7 @@ class Study(NamedTuple):
 def run_study(
     dataset: Dataset,
     output: Path,
-    settings: Settings,
+    settings: StudySettings,
     cluster: str | None = None,
     progress: Progress = silent,
 ) -> Study:
@@ -74,7 +74,7 @@ def run_study(
 
 
 def cross_validate(
-    corpus: Corpus, level: int, settings: Settings, progress: Progress = silent
+    corpus: Corpus, level: int, settings: StudySettings, progress: Progress = silent
 ) -> dict[str, Any]:
     validation = Validation(corpus, level, settings)
     folds = progress(range(FOLDS), f"Cross-validating {LEVELS[level]}", FOLDS)
@@ -83,7 +83,7 @@ def cross_validate(
 
 
 def _survey_all(
-    dataset: Dataset, settings: Settings, table: IO[bytes], cluster: str | None, progress: Progress
+    dataset: Dataset, settings: StudySettings, table: IO[bytes], cluster: str | None, progress: Progress
 ) -> tuple[Tallies, Corpus]:
     tallies, sampler = Tallies(), Sampler(settings.max_codes)
     parts = map_shards(partial(survey, settings=settings), dataset.shards, cluster)

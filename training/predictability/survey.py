@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from models.compiled import Floats, Ints
-from models.icd.hierarchy import CODE, LEVELS, symbols
-from models.predictability.profile import (
+from zcor.models.compiled import Floats, Ints
+from zcor.models.icd.hierarchy import CODE, LEVELS, symbols
+from zcor.models.predictability.profile import (
     CORRELATED_BOUND,
     LENGTH,
     MEASURES,
@@ -19,11 +19,11 @@ from models.predictability.profile import (
     Profiles,
     profiles,
 )
-from models.predictability.sequence import last_days
-from models.records.histories import Events, Histories
-from models.records.tables.safe_csv import write_csv
-from training.predictability.corpus import Drawn
-from training.predictability.settings import MAX_VISIT_CODES, MIN_HISTORY_CODES, Settings
+from zcor.models.predictability.sequence import last_days
+from zcor.models.readers.tables.safe_csv import write_csv
+from zcor.models.records.histories import Events, Histories
+from zcor.training.predictability.corpus import Drawn
+from zcor.training.predictability.settings import MAX_VISIT_CODES, MIN_HISTORY_CODES, StudySettings
 
 STATUSES = ("included", "invalid", "no_diagnoses", "too_short")
 INCLUDED, INVALID, NO_DIAGNOSES, TOO_SHORT = range(len(STATUSES))
@@ -69,7 +69,7 @@ class Surveyed(NamedTuple):
     """The shard's rows of the per-patient CSV, under their header."""
 
 
-def survey(histories: Histories, settings: Settings) -> Surveyed:
+def survey(histories: Histories, settings: StudySettings) -> Surveyed:
     tallies = Tallies()
     offsets, days, codes = histories.diagnoses
     patient = np.repeat(np.arange(len(histories)), np.diff(offsets))

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from models.compiled import Floats, Ints
-from models.predictability.fano import LN2, fano_bound
-from models.predictability.next_diagnoses import tokenise
-from models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, SEEN
-from training.predictability.accuracy import Accuracy, assess, fit_weights, predictors
-from training.predictability.corpus import Corpus
-from training.predictability.counting import fit, tally
-from training.predictability.folds import estimate, p_value_above_zero
-from training.predictability.settings import ORDER, Settings
+from zcor.models.compiled import Floats, Ints
+from zcor.models.predictability.fano import LN2, fano_bound
+from zcor.models.predictability.next_diagnoses import tokenise
+from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, SEEN
+from zcor.training.predictability.accuracy import Accuracy, assess, fit_weights, predictors
+from zcor.training.predictability.corpus import Corpus
+from zcor.training.predictability.counting import fit, tally
+from zcor.training.predictability.folds import estimate, p_value_above_zero
+from zcor.training.predictability.settings import ORDER, StudySettings
 
 ARRANGEMENTS = ("real", "shuffled_within", "shuffled_across")
 TRAINING_PERCENTS = (70, 80, 90)
@@ -38,7 +38,7 @@ class Fold:
 class Validation:
     """Fits all patients once. Each fold is then taken out of the counts, scored and put back."""
 
-    def __init__(self, corpus: Corpus, level: int, settings: Settings) -> None:
+    def __init__(self, corpus: Corpus, level: int, settings: StudySettings) -> None:
         keys = corpus.keys(level)
         token_of_code, vocabulary = tokenise(keys[:0], keys)
         self.alphabet, self.seed, self.folds = len(vocabulary), settings.seed, corpus.folds()

@@ -13,7 +13,7 @@ from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, NullFormatter, StrMethodFormatter
 
-from training.reports.document import Figure
+from zcor.training.reports.document import Figure
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PURPLE, RED, SKY = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"

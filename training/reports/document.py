@@ -59,7 +59,7 @@ class Table:
 
 @dataclass(frozen=True, repr=False)
 class Figure:
-    """Made by `training.reports.charts.chart`."""
+    """Made by `zcor.training.reports.charts.chart`."""
 
     source: str
     alt: str
@@ -79,7 +79,7 @@ class Section:
 def render(title: str, subtitle: str, sections: Sequence[Section], *, simulated: bool) -> str:
     """The page. It has no script and asks for nothing from outside, so it can be mailed, filed or printed."""
     environment = Environment(
-        loader=PackageLoader("training.reports"),
+        loader=PackageLoader("zcor.training.reports"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

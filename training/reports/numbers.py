@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from models.store.artifact import MIN_PATIENTS
+from zcor.models.store.artifact import MIN_PATIENTS
 
 MISSING = "–"
 SIGNIFICANT_DIGITS = 6

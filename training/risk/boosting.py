@@ -5,11 +5,11 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from models.compiled import Floats
-from models.risk.network import Trees
-from training.cohorts.splits import FOLDS
-from training.risk.task import Task
-from training.risk.threads import in_threads
+from zcor.models.compiled import Floats
+from zcor.models.risk.network import Trees
+from zcor.training.cohorts.splits import FOLDS
+from zcor.training.risk.task import Task
+from zcor.training.risk.threads import in_threads
 
 FIXED = {
     "objective": "binary",

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from models.compiled import Bools, Floats, Ints
-from models.records.histories import MALE
-from models.risk.calibration import AGES, PERCENTILES, Calibration
-from models.risk.model import RiskModel
-from training.cohorts.cohort import Cohort
-from training.cohorts.follow_up import observed_since
-from training.risk.logistic import logistic
-from training.risk.settings import Settings
-from training.risk.sufficiency import require_calibration_cases
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.records.histories import MALE
+from zcor.models.risk.calibration import AGES, PERCENTILES, Calibration
+from zcor.models.risk.model import RiskModel
+from zcor.training.cohorts.cohort import Cohort
+from zcor.training.cohorts.follow_up import observed_since
+from zcor.training.risk.logistic import logistic
+from zcor.training.risk.settings import TrainingSettings
+from zcor.training.risk.sufficiency import require_calibration_cases
 
 SLOPE_PENALTY = 2.0
 """Holds the slope near 1 only where there are a handful of cases."""
@@ -21,7 +21,9 @@ CURVE_PENALTY = 2.0
 CURVE_KNOTS = (60, 70, 80, 90)
 
 
-def calibrate(into: Calibration, place: int, cohort: Cohort, log_odds: Floats, settings: Settings) -> None:
+def calibrate(
+    into: Calibration, place: int, cohort: Cohort, log_odds: Floats, settings: TrainingSettings
+) -> None:
     """Fill in horizon `place` for the sexes in a cohort of that one horizon."""
     known = cohort.rows.weight[:, 0] > 0
     cohort, log_odds = cohort.take(known), log_odds[known]
@@ -53,7 +55,7 @@ def fit_reference(into: Calibration, place: int, cohort: Cohort) -> None:
         )
 
 
-def recalibrate(model: RiskModel, cohort: Cohort, settings: Settings) -> RiskModel:
+def recalibrate(model: RiskModel, cohort: Cohort, settings: TrainingSettings) -> RiskModel:
     """The same networks, with the figures of this screening cohort's horizons fitted to it."""
     calibration = Calibration(*(array.copy() for array in model.calibration))
     patient, index_date = cohort.rows.patient, cohort.rows.index_date
@@ -73,7 +75,7 @@ def _quantiles(values: Floats, weight: Floats, shares: Floats | float) -> Floats
     return np.asarray(np.quantile(values, shares, weights=weight, method="inverted_cdf"))
 
 
-def _threshold(score: Floats, case: Bools, weight: Floats, settings: Settings) -> float:
+def _threshold(score: Floats, case: Bools, weight: Floats, settings: TrainingSettings) -> float:
     """A score above this is flagged."""
     if settings.threshold == "specificity" or not case.any():
         return float(_quantiles(score[~case], weight[~case], settings.specificity))

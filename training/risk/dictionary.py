@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from models.compiled import Bools, Floats, Ints, kernel
-from models.icd.codes import ROW_MASK
-from models.records.histories import Events
-from models.risk.features.terms import Vocabulary, term_keys
-from models.risk.features.windows import Windows
-from models.store.artifact import MIN_PATIENTS
+from zcor.models.compiled import Bools, Floats, Ints, kernel
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.records.histories import Events
+from zcor.models.risk.features.terms import Vocabulary, term_keys
+from zcor.models.risk.features.windows import Windows
+from zcor.models.store.artifact import MIN_PATIENTS
 
 PRIOR_COUNT = 10.0
 """A term's p-score is its family's until about this many of its codes would be expected among the cases."""

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from models.compiled import Floats, Ints
-from models.risk.features.extractor import NAMES, plain_features
-from models.risk.features.terms import Terms, Vocabulary, find_terms
-from models.risk.features.windows import Windows, open_windows
-from training.cohorts.cohort import Cohort
-from training.cohorts.follow_up import observed_since
-from training.cohorts.splits import draw_lots
+from zcor.models.compiled import Floats, Ints
+from zcor.models.risk.features.extractor import NAMES, plain_features
+from zcor.models.risk.features.terms import Terms, Vocabulary, find_terms
+from zcor.models.risk.features.windows import Windows, open_windows
+from zcor.training.cohorts.cohort import Cohort
+from zcor.training.cohorts.follow_up import observed_since
+from zcor.training.cohorts.splits import split_patients
 
 
 class Examples:
@@ -19,8 +19,8 @@ class Examples:
     ) -> None:
         self.cohort, self.vocabulary, self.window_weeks = cohort, vocabulary, window_weeks
         patient = cohort.rows.patient
-        lots = draw_lots(cohort.histories.ids, seed)
-        self.third, self.fold = lots.third[patient], lots.fold[patient]
+        split = split_patients(cohort.histories.ids, seed)
+        self.third, self.fold = split.third[patient], split.fold[patient]
         self._observed_since = observed_since(cohort.histories)[patient]
         self._all = self.windows(np.arange(len(cohort)))
         self.features: Floats = plain_features(

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from models.compiled import Bools, Floats, Ints
-from models.pfsa.automaton import Automaton
-from models.pfsa.bank import ALPHABET_SIZE, OTHER_CATEGORY, THIS_CATEGORY
-from models.pfsa.sequences import Sequences
-from models.risk.features.extractor import Extractor
-from models.risk.features.layout import CATEGORY_COUNT
-from models.risk.features.windows import Windows
-from training.cohorts.splits import FOLDS
-from training.genesess import infer, refit
-from training.risk.dictionary import fit_p_scores
-from training.risk.examples import Examples
-from training.risk.threads import in_threads
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.bank import ALPHABET_SIZE, OTHER_CATEGORY, THIS_CATEGORY
+from zcor.models.pfsa.sequences import Sequences
+from zcor.models.risk.features.extractor import Extractor
+from zcor.models.risk.features.layout import CATEGORY_COUNT
+from zcor.models.risk.features.windows import Windows
+from zcor.training.cohorts.splits import FOLDS
+from zcor.training.genesess import infer, refit
+from zcor.training.risk.dictionary import fit_p_scores
+from zcor.training.risk.examples import Examples
+from zcor.training.risk.threads import in_threads
 
 MAX_SERIES = 20_000
 MAX_STATES = 8

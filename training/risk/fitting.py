@@ -6,22 +6,22 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from models.errors import CohortError
-from models.icd.categories import categorise, category_ranges
-from models.progress import Progress, silent
-from models.records.histories import SEXES
-from models.risk.calibration import Calibration
-from models.risk.model import RiskModel
-from models.store.artifact import MIN_PATIENTS
-from training.cohorts.cohort import Cohort, Design, compact, gather
-from training.cohorts.sampling import Request
-from training.cohorts.splits import THIRDS, Part, draw_lots
-from training.risk.calibration import calibrate, fit_reference
-from training.risk.dictionary import build_vocabulary
-from training.risk.networks import fit_network
-from training.risk.recipes import RECIPES
-from training.risk.settings import Settings
-from training.risk.sufficiency import (
+from zcor.models.errors import CohortError
+from zcor.models.icd.categories import categorise, category_ranges
+from zcor.models.progress import Progress, silent
+from zcor.models.records.histories import SEXES
+from zcor.models.risk.calibration import Calibration
+from zcor.models.risk.model import RiskModel
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.cohorts.cohort import Cohort, Design, compact, gather
+from zcor.training.cohorts.sampling import Request
+from zcor.training.cohorts.splits import THIRDS, Part, split_patients
+from zcor.training.risk.calibration import calibrate, fit_reference
+from zcor.training.risk.dictionary import build_vocabulary
+from zcor.training.risk.networks import fit_network
+from zcor.training.risk.recipes import RECIPES
+from zcor.training.risk.settings import TrainingSettings
+from zcor.training.risk.sufficiency import (
     MIN_OF_A_SEX,
     has_enough_of,
     require_calibration_cases,
@@ -31,7 +31,7 @@ from training.risk.sufficiency import (
 Cohorts = Mapping[Design, Cohort]
 
 
-def cohort_requests(settings: Settings, part: Part) -> list[Request]:
+def cohort_requests(settings: TrainingSettings, part: Part) -> list[Request]:
     """Both designs: the paper's at every horizon, and screening at all but horizon 0."""
     horizons = settings.study.horizons
     # The paper's recipe fits each horizon on rows of its own.
@@ -44,7 +44,7 @@ def cohort_requests(settings: Settings, part: Part) -> list[Request]:
     return requests
 
 
-def fit_model(cohorts: Cohorts, settings: Settings, progress: Progress = silent) -> RiskModel:
+def fit_model(cohorts: Cohorts, settings: TrainingSettings, progress: Progress = silent) -> RiskModel:
     main, horizons = cohorts.get("screening", cohorts["paper"]), settings.study.horizons
     sexes = tuple(sex for sex in range(len(SEXES)) if has_enough_of(sex, cohorts, horizons))
     plans = list(_plans(cohorts, sexes or tuple(np.unique(main.sex).tolist()), settings))
@@ -68,7 +68,7 @@ def fit_model(cohorts: Cohorts, settings: Settings, progress: Progress = silent)
     # BLAS adds up in an order that depends on its thread count, and the fits bring their own threads.
     with threadpool_limits(1, "blas"):
         for served, learning, calibrating in progress(plans, "Fitting the networks") if several else plans:
-            examples = learning if calibrating is learning else _with_bystanders(learning, calibrating)
+            examples = learning if calibrating is learning else _with_unlabelled(learning, calibrating)
             network, log_odds = fit_network(
                 examples, served, vocabulary, settings, silent if several else progress
             )
@@ -85,7 +85,7 @@ def fit_model(cohorts: Cohorts, settings: Settings, progress: Progress = silent)
 
 
 def _plans(
-    cohorts: Cohorts, sexes: tuple[int, ...], settings: Settings
+    cohorts: Cohorts, sexes: tuple[int, ...], settings: TrainingSettings
 ) -> Iterator[tuple[tuple[int, ...], Cohort, Cohort]]:
     """Each network's sexes, the rows that it learns from, and the rows that calibrate it."""
     recipe, horizons = RECIPES[settings.recipe], settings.study.horizons
@@ -105,16 +105,16 @@ def _plans(
             if recipe.extractor_third is not None:
                 # Only the last third is out of fold in the final layer and unseen by the earlier ones.
                 calibrating = rows("screening")
-                third = draw_lots(calibrating.histories.ids, settings.seed).third
+                third = split_patients(calibrating.histories.ids, settings.seed).third
                 calibrating = calibrating.take(third[calibrating.rows.patient] == THIRDS - 1)
             yield served, learning, calibrating
 
 
-def _with_bystanders(learning: Cohort, bystanders: Cohort) -> Cohort:
+def _with_unlabelled(learning: Cohort, extra: Cohort) -> Cohort:
     """Append rows that are to be scored but not learnt from."""
-    rows = bystanders.rows
+    rows = extra.rows
     unlabelled = rows._replace(outcome=np.zeros_like(rows.outcome), weight=np.zeros_like(rows.weight))
     histories, rows = gather(
-        [compact(learning.histories, learning.rows), compact(bystanders.histories, unlabelled)]
+        [compact(learning.histories, learning.rows), compact(extra.histories, unlabelled)]
     )
     return replace(learning, histories=histories, rows=rows)

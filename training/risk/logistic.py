@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from models.compiled import Bools, Floats
-from models.risk.features.terms import ASPECT_COUNT
-from models.risk.network import Linear
-from training.risk.task import Task
+from zcor.models.compiled import Bools, Floats
+from zcor.models.risk.features.terms import ASPECT_COUNT
+from zcor.models.risk.network import Linear
+from zcor.training.risk.task import Task
 
 BLEND_PENALTY = 20.0
 

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Bools, Floats
-from models.progress import Progress
-from models.risk.features.terms import Vocabulary
-from models.risk.network import NO_TERMS, Layer, Network, Wiring
-from training.cohorts.cohort import Cohort
-from training.risk.examples import Examples
-from training.risk.extractors import fit_extractor
-from training.risk.recipes import RECIPES, feature_groups
-from training.risk.settings import Settings
-from training.risk.task import Task, balanced
+from zcor.models.compiled import Bools, Floats
+from zcor.models.progress import Progress
+from zcor.models.risk.features.terms import Vocabulary
+from zcor.models.risk.network import NO_TERMS, Layer, Network, Wiring
+from zcor.training.cohorts.cohort import Cohort
+from zcor.training.risk.examples import Examples
+from zcor.training.risk.extractors import fit_extractor
+from zcor.training.risk.recipes import RECIPES, feature_groups
+from zcor.training.risk.settings import TrainingSettings
+from zcor.training.risk.task import Task, balanced
 
 
 class Fitted(NamedTuple):
@@ -23,7 +23,11 @@ class Fitted(NamedTuple):
 
 
 def fit_network(
-    cohort: Cohort, sexes: tuple[int, ...], vocabulary: Vocabulary, settings: Settings, progress: Progress
+    cohort: Cohort,
+    sexes: tuple[int, ...],
+    vocabulary: Vocabulary,
+    settings: TrainingSettings,
+    progress: Progress,
 ) -> Fitted:
     """For all the cohort's horizons. A row without weights teaches nothing but gets its log-odds."""
     recipe, seed = RECIPES[settings.recipe], settings.seed

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from models.compiled import Floats
-from models.risk.features import context
-from models.risk.features.extractor import GROUPS, PAPER_GROUPS
-from models.risk.network import Layer
-from training.cohorts.cohort import Design
-from training.risk.boosting import fit_trees
-from training.risk.logistic import fit_blend
-from training.risk.regression import fit_regression
-from training.risk.task import Task
+from zcor.models.compiled import Floats
+from zcor.models.risk.features import context
+from zcor.models.risk.features.extractor import GROUPS, PAPER_GROUPS
+from zcor.models.risk.network import Layer
+from zcor.training.cohorts.cohort import Design
+from zcor.training.risk.boosting import fit_trees
+from zcor.training.risk.logistic import fit_blend
+from zcor.training.risk.regression import fit_regression
+from zcor.training.risk.task import Task
 
 
 class Step(NamedTuple):

@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 
-from models.compiled import Floats, Ints, kernel
-from models.risk.features.context import AGE_KNOTS
-from models.risk.features.terms import ASPECT_COUNT
-from models.risk.network import Linear
-from models.store.artifact import MIN_PATIENTS
-from training.cohorts.splits import FOLDS
-from training.risk.task import Task
-from training.risk.threads import in_threads
+from zcor.models.compiled import Floats, Ints, kernel
+from zcor.models.risk.features.context import AGE_KNOTS
+from zcor.models.risk.features.terms import ASPECT_COUNT
+from zcor.models.risk.network import Linear
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.cohorts.splits import FOLDS
+from zcor.training.risk.task import Task
+from zcor.training.risk.threads import in_threads
 
 PENALTIES = 3000 / 2.5 ** np.arange(8)
 BEND = 0.03

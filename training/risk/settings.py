@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from models.errors import InputError
-from models.files import read_toml
-from models.icd.targets import BUILT_IN_TARGETS, load_target
-from models.risk.study import Study
+from zcor.models.errors import InputError
+from zcor.models.files import read_toml
+from zcor.models.icd.targets import BUILT_IN_TARGETS, load_target
+from zcor.models.risk.study import Study
 
 
 class Boosting(BaseModel):
@@ -24,7 +24,7 @@ class Boosting(BaseModel):
     max_bin: int = Field(31, ge=3, le=255)
 
 
-class Settings(BaseModel):
+class TrainingSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     study: Study
@@ -45,8 +45,8 @@ class Settings(BaseModel):
         return self
 
 
-def read_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """The file's keys are those of `Settings` and `Study` together. A flag that is not None overrides it."""
+def read_settings(config: Path | None = None, **flags: Any) -> TrainingSettings:
+    """The file has the keys of `TrainingSettings` and `Study`. A flag that is not None overrides it."""
     values: dict[str, Any] = {}
     if config:
         values = read_toml(config)
@@ -58,7 +58,7 @@ def read_settings(config: Path | None = None, **flags: Any) -> Settings:
     values["target"] = load_target(values.get("target", "adrd"), drugs)
     study = {name: values.pop(name) for name in Study.model_fields if name in values}
     try:
-        return Settings.model_validate({"study": study, **values})
+        return TrainingSettings.model_validate({"study": study, **values})
     except ValidationError as error:
         fault = error.errors()[0]
         name = ".".join(part for part in fault["loc"] if isinstance(part, str) and part != "study")

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from models.errors import CohortError
-from models.records.histories import SEXES
-from models.store.artifact import MIN_PATIENTS
-from training.cohorts.cohort import Cohort, Design
+from zcor.models.errors import CohortError
+from zcor.models.records.histories import SEXES
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.cohorts.cohort import Cohort, Design
 
 MIN_FOLLOWED = 100
 MIN_CASES = 30

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.compiled import Bools, Floats, Ints
-from training.risk.examples import Examples
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.training.risk.examples import Examples
 
 
 @dataclass(repr=False)

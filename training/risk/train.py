@@ -4,20 +4,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.progress import Progress, silent
-from models.records.dataset import Dataset
-from models.records.histories import to_date
-from models.risk.model import RiskModel
-from models.risk.storage import to_artifact
-from models.store.artifact import Artifact
-from models.store.store import Store
-from training.cohorts.cohort import Cohort
-from training.cohorts.draw import draw_cohorts
-from training.cohorts.splits import Part
-from training.evidence.assessment import Assessment, Card, assess
-from training.risk.fitting import Cohorts, cohort_requests, fit_model
-from training.risk.settings import Settings
-from training.risk.sufficiency import require_follow_up
+from zcor.models.progress import Progress, silent
+from zcor.models.readers.dataset import Dataset
+from zcor.models.records.histories import to_date
+from zcor.models.risk.model import RiskModel
+from zcor.models.risk.storage import to_artifact
+from zcor.models.store.artifact import Artifact
+from zcor.models.store.store import Store
+from zcor.training.cohorts.cohort import Cohort
+from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.splits import Part
+from zcor.training.evidence.assessment import Assessment, Card, assess
+from zcor.training.risk.fitting import Cohorts, cohort_requests, fit_model
+from zcor.training.risk.settings import TrainingSettings
+from zcor.training.risk.sufficiency import require_follow_up
 
 
 class Trained(NamedTuple):
@@ -29,7 +29,7 @@ def train(
     dataset: Dataset,
     store: Store,
     name: str,
-    settings: Settings,
+    settings: TrainingSettings,
     progress: Progress = silent,
     cluster: str | None = None,
 ) -> Trained:
@@ -60,7 +60,7 @@ def train(
 
 
 def split_cohorts(
-    dataset: Dataset, settings: Settings, progress: Progress = silent, cluster: str | None = None
+    dataset: Dataset, settings: TrainingSettings, progress: Progress = silent, cluster: str | None = None
 ) -> tuple[Cohorts, Cohorts]:
     """The development patients' cohorts, and the test patients'."""
     parts: tuple[Part, Part] = ("development", "test")

@@ -1,6 +1,6 @@
 """Invented patients whose records resemble insurance claims. No figure from them is clinical evidence."""
 
-from training.simulator.folder import Totals, simulate
-from training.simulator.settings import PlantedCause, Settings
+from zcor.training.simulator.folder import Totals, simulate
+from zcor.training.simulator.settings import PlantedCause, SimulatorSettings
 
-__all__ = ["PlantedCause", "Settings", "Totals", "simulate"]
+__all__ = ["PlantedCause", "SimulatorSettings", "Totals", "simulate"]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from models.compiled import Bools, Ints
-from models.records.histories import DAYS_PER_YEAR
-from training.simulator import conditions
-from training.simulator.lives import NEVER, Lives
-from training.simulator.settings import Settings
-from training.simulator.vocabulary import Vocabulary
+from zcor.models.compiled import Bools, Ints
+from zcor.models.records.histories import DAYS_PER_YEAR
+from zcor.training.simulator import conditions
+from zcor.training.simulator.lives import NEVER, Lives
+from zcor.training.simulator.settings import SimulatorSettings
+from zcor.training.simulator.vocabulary import Vocabulary
 
 EPISODES_PER_YEAR = 1.76
 COMPLAINT_SHARE, RARE_SHARE = 0.5, 0.14
@@ -32,7 +32,7 @@ class Rows(NamedTuple):
 
 
 def draw_care(
-    random: Generator, lives: Lives, vocabulary: Vocabulary, settings: Settings
+    random: Generator, lives: Lives, vocabulary: Vocabulary, settings: SimulatorSettings
 ) -> tuple[Rows, Rows]:
     """Diagnoses and prescriptions, each distinct, in order and within the person's enrolment."""
     visits = _visits(random, lives, vocabulary, settings)
@@ -52,7 +52,7 @@ def draw_care(
     )
 
 
-def _visits(random: Generator, lives: Lives, vocabulary: Vocabulary, settings: Settings) -> Rows:
+def _visits(random: Generator, lives: Lives, vocabulary: Vocabulary, settings: SimulatorSettings) -> Rows:
     """Each visit with its main code."""
     person, day = _episodes(random, lives, settings)
     count = len(person)
@@ -76,7 +76,7 @@ def _visits(random: Generator, lives: Lives, vocabulary: Vocabulary, settings: S
     return Rows(person[episode], day[episode] + elapsed - elapsed[first], concept)
 
 
-def _episodes(random: Generator, lives: Lives, settings: Settings) -> tuple[Ints, Ints]:
+def _episodes(random: Generator, lives: Lives, settings: SimulatorSettings) -> tuple[Ints, Ints]:
     """Whose each episode is and when it starts. Use is log-normal over people, so a few have very many."""
     use = settings.use * np.exp(0.35 * lives.morbidity + 0.5 * random.standard_normal(len(lives)))
     days = lives.end - lives.start + 1

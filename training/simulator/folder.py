@@ -8,16 +8,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from models.compiled import Ints
-from models.errors import InputError
-from models.files import atomically
-from models.icd.normalise import ICD10_START
-from models.progress import Progress, silent
-from models.records.histories import SEXES
-from training.simulator.care import draw_care
-from training.simulator.lives import draw_lives
-from training.simulator.settings import Settings
-from training.simulator.vocabulary import Vocabulary
+from zcor.models.compiled import Ints
+from zcor.models.errors import InputError
+from zcor.models.files import atomically
+from zcor.models.icd.normalise import ICD10_START
+from zcor.models.progress import Progress, silent
+from zcor.models.records.histories import SEXES
+from zcor.training.simulator.care import draw_care
+from zcor.training.simulator.lives import draw_lives
+from zcor.training.simulator.settings import SimulatorSettings
+from zcor.training.simulator.vocabulary import Vocabulary
 
 FileFormat = Literal["parquet", "csv"]
 
@@ -35,7 +35,7 @@ def simulate(
     patients: int,
     seed: int,
     output: Path,
-    settings: Settings = Settings(),  # noqa: B008
+    settings: SimulatorSettings = SimulatorSettings(),  # noqa: B008
     file_format: FileFormat = "parquet",
     progress: Progress = silent,
 ) -> Totals:
@@ -62,7 +62,9 @@ def simulate(
     return Totals(*totals.tolist())
 
 
-def _draw_tables(seed: int, numbers: range, vocabulary: Vocabulary, settings: Settings) -> list[pl.DataFrame]:
+def _draw_tables(
+    seed: int, numbers: range, vocabulary: Vocabulary, settings: SimulatorSettings
+) -> list[pl.DataFrame]:
     random = np.random.default_rng([seed, numbers.start])
     lives = draw_lives(random, len(numbers), vocabulary, settings)
     diagnoses, drugs = draw_care(random, lives, vocabulary, settings)

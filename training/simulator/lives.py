@@ -6,10 +6,10 @@ from datetime import date
 import numpy as np
 from numpy.random import Generator
 
-from models.compiled import Bools, Floats, Ints
-from models.records.histories import DAYS_PER_YEAR, FEMALE, MALE, SEXES, to_day
-from training.simulator.settings import Settings
-from training.simulator.vocabulary import Vocabulary
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.records.histories import DAYS_PER_YEAR, FEMALE, MALE, SEXES, to_day
+from zcor.training.simulator.settings import SimulatorSettings
+from zcor.training.simulator.vocabulary import Vocabulary
 
 FIRST_DAY = to_day(date(2006, 1, 1))
 LAST_DAY = to_day(date(2023, 12, 31))
@@ -56,7 +56,7 @@ class Lives:
         return np.where(day < self.decline_end[person], progress, 0.0)
 
 
-def draw_lives(random: Generator, count: int, vocabulary: Vocabulary, settings: Settings) -> Lives:
+def draw_lives(random: Generator, count: int, vocabulary: Vocabulary, settings: SimulatorSettings) -> Lives:
     sex = np.where(random.random(count) < 0.55, FEMALE, MALE)
     start = np.maximum(FIRST_DAY, random.integers(FIRST_DAY - 2200, LAST_DAY - 730, count))
     age = np.clip(random.normal(67, 9, count), 40, 95)
@@ -94,7 +94,7 @@ def draw_lives(random: Generator, count: int, vocabulary: Vocabulary, settings: 
 
 
 def _draw_conditions(
-    random: Generator, sex: Ints, morbidity: Floats, vocabulary: Vocabulary, settings: Settings
+    random: Generator, sex: Ints, morbidity: Floats, vocabulary: Vocabulary, settings: SimulatorSettings
 ) -> Bools:
     shares = np.array([[c.share * (c.sex in (None, name)) for c in vocabulary.chronic] for name in SEXES])
     chance = shares[sex] * np.exp(0.4 * morbidity - 0.08)[:, None]

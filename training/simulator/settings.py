@@ -14,7 +14,7 @@ class PlantedCause:
 
 
 @dataclass(frozen=True)
-class Settings:
+class SimulatorSettings:
     use: float = 1.0
     """Multiplies how often people are seen, and so their number of codes."""
     signal: bool = True

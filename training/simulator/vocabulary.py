@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from models.compiled import Ints
-from models.errors import InputError
-from models.icd.codes import System, dotted, pack
-from models.icd.sources import ICD9_TO_ICD10, published
-from training.simulator import conditions
-from training.simulator.conditions import Chronic
-from training.simulator.settings import PlantedCause
+from zcor.models.compiled import Ints
+from zcor.models.errors import InputError
+from zcor.models.icd.codes import System, dotted, pack
+from zcor.models.icd.sources import ICD9_TO_ICD10, published
+from zcor.training.simulator import conditions
+from zcor.training.simulator.conditions import Chronic
+from zcor.training.simulator.settings import PlantedCause
 
 Pair = tuple[str, str]
 

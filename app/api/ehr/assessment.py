@@ -3,10 +3,10 @@
 from datetime import date, timedelta
 from typing import Any
 
-from app.api.ehr import screening
-from app.api.ehr.outcomes import FHIR_JSON
-from models.risk.scores import Answer
-from models.risk.study import horizon_days
+from zcor.app.api.ehr import screening
+from zcor.app.api.ehr.outcomes import FHIR_JSON
+from zcor.models.risk.scores import Answer
+from zcor.models.risk.study import horizon_days
 
 Resource = dict[str, Any]
 

@@ -5,8 +5,8 @@ from textwrap import shorten
 from typing import Any
 from uuid import UUID, uuid5
 
-from app.api.ehr import screening
-from models.risk.scores import Answer
+from zcor.app.api.ehr import screening
+from zcor.models.risk.scores import Answer
 
 LONGEST_SUMMARY = 139
 

@@ -12,15 +12,15 @@ from typing import Any
 import jwt
 from fastapi import Request
 
-from app.api.access import bearer_token
-from app.api.calls import call_of
-from app.api.ehr.outbound import FetchError, fetch, new_client
-from app.api.problems import Problem
-from app.api.service import Service
-from app.database.keys import Caller
-from app.database.tokens import first_use
-from app.logs import log
-from models.errors import InputError
+from zcor.app.api.access import bearer_token
+from zcor.app.api.calls import call_of
+from zcor.app.api.ehr.outbound import FetchError, fetch, new_client
+from zcor.app.api.problems import Problem
+from zcor.app.api.service import Service
+from zcor.app.database.keys import Caller
+from zcor.app.database.tokens import first_use
+from zcor.app.logs import log
+from zcor.models.errors import InputError
 
 ALGORITHMS = [f"{family}{bits}" for family in ("ES", "RS", "PS") for bits in (256, 384, 512)]
 CLOCK_SKEW_SECONDS = 60

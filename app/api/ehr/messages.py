@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from models.records.fhir.references import from_url
-from models.records.fhir.resources import Coding, Element
-from models.records.requests import MAX_ID_LENGTH
+from zcor.models.readers.fhir.references import from_url
+from zcor.models.readers.fhir.resources import Coding, Element
+from zcor.models.records.requests import MAX_ID_LENGTH
 
 MAX_FEEDBACK = 1000
 

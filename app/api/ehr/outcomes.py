@@ -2,8 +2,8 @@
 
 from fastapi import Response
 
-from app.api.answers import encode
-from app.api.problems import Problem
+from zcor.app.api.answers import encode
+from zcor.app.api.problems import Problem
 
 FHIR_JSON = "application/fhir+json"
 

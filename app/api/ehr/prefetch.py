@@ -8,13 +8,13 @@ from fastapi import Request
 from httpx import AsyncClient
 from pydantic_core import from_json
 
-from app.api.calls import call_of, compute
-from app.api.ehr.messages import HookCall
-from app.api.ehr.outbound import FetchError, beneath, fetch, new_client
-from app.api.ehr.outcomes import FHIR_JSON
-from app.api.problems import Problem
-from models.icd.targets import Target
-from models.records.fhir.resources import Bundle, parse
+from zcor.app.api.calls import call_of, compute
+from zcor.app.api.ehr.messages import HookCall
+from zcor.app.api.ehr.outbound import FetchError, beneath, fetch, new_client
+from zcor.app.api.ehr.outcomes import FHIR_JSON
+from zcor.app.api.problems import Problem
+from zcor.models.icd.targets import Target
+from zcor.models.readers.fhir.resources import Bundle, parse
 
 MAX_PAGES = 500
 PATIENT_TOKEN = "{{context.patientId}}"

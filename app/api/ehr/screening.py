@@ -8,18 +8,18 @@ from pathlib import Path
 
 from fastapi import Request
 
-from app.api.calls import call_of, query
-from app.api.openapi import MODEL_PARAMETER, query_parameter
-from app.api.problems import Problem
-from models.records.fhir.bundle import Chart
-from models.records.fhir.concepts import SnomedMap
-from models.records.fhir.facts import PartialHistoryError
-from models.records.fhir.resources import FhirError
-from models.records.histories import to_day
-from models.records.requests import from_records
-from models.risk.explanation import Effect, explain
-from models.risk.scorer import Scorer
-from models.risk.scores import Answer
+from zcor.app.api.calls import call_of, query
+from zcor.app.api.openapi import MODEL_PARAMETER, query_parameter
+from zcor.app.api.problems import Problem
+from zcor.models.readers.fhir.bundle import Chart
+from zcor.models.readers.fhir.concepts import SnomedMap
+from zcor.models.readers.fhir.facts import PartialHistoryError
+from zcor.models.readers.fhir.resources import FhirError
+from zcor.models.records.histories import to_day
+from zcor.models.records.requests import from_records
+from zcor.models.risk.explanation import Effect, explain
+from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.scores import Answer
 
 PARAMETERS = [
     query_parameter("as_of", "Nothing after this day is read; today if left out", format="date"),
@@ -37,7 +37,7 @@ _LAST_YEAR = 9000
 def snomed_map(path: Path | None) -> SnomedMap:
     if path is None:
         return {}
-    from models.records.fhir.snomed import load_snomed_map  # It needs Polars, which is slow to import.
+    from zcor.models.readers.fhir.snomed import load_snomed_map  # It needs Polars, which is slow to import.
 
     return load_snomed_map(path)
 

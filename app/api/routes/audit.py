@@ -11,13 +11,13 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from sqlalchemy import RowMapping
 from typing_extensions import TypedDict
 
-from app.api.answers import encode
-from app.api.bodies import read_body, validated
-from app.api.calls import call_of
-from app.api.openapi import json_body
-from app.api.problems import Problem
-from app.api.routing import Router
-from app.database.audit import find_records
+from zcor.app.api.answers import encode
+from zcor.app.api.bodies import read_body, validated
+from zcor.app.api.calls import call_of
+from zcor.app.api.openapi import json_body
+from zcor.app.api.problems import Problem
+from zcor.app.api.routing import Router
+from zcor.app.database.audit import find_records
 
 router = Router(tags=["audit"])
 

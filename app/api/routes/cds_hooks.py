@@ -5,29 +5,29 @@ from datetime import date
 
 from fastapi import Request, Response
 
-from app.api.access import api_key
-from app.api.answers import audit, encode, respond
-from app.api.bodies import parsed, read_body
-from app.api.calls import Call, call_of, compute, pick
-from app.api.ehr.cards import cards
-from app.api.ehr.messages import CardFeedback, Feedback, HookCall
-from app.api.ehr.outcomes import OUTCOME_SCHEMA, operation_outcome
-from app.api.ehr.prefetch import Prefetch, Resource, templates
-from app.api.ehr.screening import PARAMETERS, as_of_day, located_errors, screen, snomed_map
-from app.api.openapi import json_body
-from app.api.problems import Problem
-from app.api.routes.fhir import example_bundle, example_resources
-from app.api.routing import Router
-from app.api.scoring import RISK
-from app.api.service import Service
-from app.database.audit import find_records
-from app.database.keys import Caller
-from models.errors import InputError
-from models.records.fhir.bundle import chart_of
-from models.records.fhir.facts import Fact, Person, Reader
-from models.records.fhir.resources import FhirError, Parsed, parse
-from models.risk.scorer import Scorer
-from models.risk.scores import Answer
+from zcor.app.api.access import api_key
+from zcor.app.api.answers import audit, encode, respond
+from zcor.app.api.bodies import parsed, read_body
+from zcor.app.api.calls import Call, call_of, compute, pick
+from zcor.app.api.ehr.cards import cards
+from zcor.app.api.ehr.messages import CardFeedback, Feedback, HookCall
+from zcor.app.api.ehr.outcomes import OUTCOME_SCHEMA, operation_outcome
+from zcor.app.api.ehr.prefetch import Prefetch, Resource, templates
+from zcor.app.api.ehr.screening import PARAMETERS, as_of_day, located_errors, screen, snomed_map
+from zcor.app.api.openapi import json_body
+from zcor.app.api.problems import Problem
+from zcor.app.api.routes.fhir import example_bundle, example_resources
+from zcor.app.api.routing import Router
+from zcor.app.api.scoring import RISK
+from zcor.app.api.service import Service
+from zcor.app.database.audit import find_records
+from zcor.app.database.keys import Caller
+from zcor.models.errors import InputError
+from zcor.models.readers.fhir.bundle import chart_of
+from zcor.models.readers.fhir.facts import Fact, Person, Reader
+from zcor.models.readers.fhir.resources import FhirError, Parsed, parse
+from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.scores import Answer
 
 SERVICE_ID = "dementia-risk"
 
@@ -42,14 +42,16 @@ def _horizon(service: Service, scorer: Scorer) -> int:
 async def _authenticate(request: Request) -> Caller:
     if not call_of(request).service.settings.cds_clients:
         return await api_key(request)
-    from app.api.ehr.clients import cds_client
+    from zcor.app.api.ehr.clients import cds_client
 
     return await cds_client(request)
 
 
 def _check_settings(service: Service) -> None:
     if service.settings.cds_clients:
-        from app.api.ehr.clients import key_sets  # Only then, since the cryptography library slows the start.
+        from zcor.app.api.ehr.clients import (
+            key_sets,  # Only then, since the cryptography library slows the start.
+        )
 
         key_sets(service)
     if (default := service.models.ready(RISK.name, None)) is not None:

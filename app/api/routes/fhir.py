@@ -5,17 +5,17 @@ from importlib.metadata import version
 
 from fastapi import Request, Response
 
-from app.api.access import public
-from app.api.answers import encode, respond
-from app.api.bodies import parsed, read_body
-from app.api.calls import call_of, compute, pick
-from app.api.ehr.assessment import Resource, capability_statement, risk_assessment
-from app.api.ehr.outcomes import FHIR_JSON, OUTCOME_SCHEMA, operation_outcome, resource_schema
-from app.api.ehr.screening import PARAMETERS, as_of_day, located_errors, screen, snomed_map
-from app.api.routing import Router
-from app.api.scoring import RISK
-from models.records.fhir.bundle import read_bundle
-from models.risk.scorer import Scorer
+from zcor.app.api.access import public
+from zcor.app.api.answers import encode, respond
+from zcor.app.api.bodies import parsed, read_body
+from zcor.app.api.calls import call_of, compute, pick
+from zcor.app.api.ehr.assessment import Resource, capability_statement, risk_assessment
+from zcor.app.api.ehr.outcomes import FHIR_JSON, OUTCOME_SCHEMA, operation_outcome, resource_schema
+from zcor.app.api.ehr.screening import PARAMETERS, as_of_day, located_errors, screen, snomed_map
+from zcor.app.api.routing import Router
+from zcor.app.api.scoring import RISK
+from zcor.models.readers.fhir.bundle import read_bundle
+from zcor.models.risk.scorer import Scorer
 
 router = Router(
     prefix="/fhir",

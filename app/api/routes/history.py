@@ -6,17 +6,17 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 from typing_extensions import TypedDict
 
-from app.api.answers import encode, respond
-from app.api.bodies import history_of, read_body
-from app.api.calls import compute, pick
-from app.api.openapi import MODEL_PARAMETER, json_body
-from app.api.routing import Router
-from app.api.schemas import EXAMPLE_PATIENT, HorizonRisk, RiskModelIdentity, Status
-from app.api.scoring import RISK
-from models.records.histories import to_date
-from models.records.requests import PatientRecord
-from models.risk.timeline import Timeline, timeline
-from models.risk.trajectory import trajectory
+from zcor.app.api.answers import encode, respond
+from zcor.app.api.bodies import history_of, read_body
+from zcor.app.api.calls import compute, pick
+from zcor.app.api.openapi import MODEL_PARAMETER, json_body
+from zcor.app.api.routing import Router
+from zcor.app.api.schemas import EXAMPLE_PATIENT, HorizonRisk, RiskModelIdentity, Status
+from zcor.app.api.scoring import RISK
+from zcor.models.records.histories import to_date
+from zcor.models.records.requests import PatientRecord
+from zcor.models.risk.timeline import Timeline, timeline
+from zcor.models.risk.trajectory import trajectory
 
 MAX_POINTS = 520
 _POINTS_PER_ANSWER = 8

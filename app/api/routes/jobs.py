@@ -13,21 +13,21 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.api.bodies import stream_body
-from app.api.calls import Call, call_of, pick
-from app.api.openapi import MODEL_PARAMETER, json_body
-from app.api.problems import Problem
-from app.api.routing import Router
-from app.api.schemas import EXAMPLE_PATIENT
-from app.api.scoring import RISK
-from app.database.jobs import Job, Jobs, Status
-from app.jobs.dispatcher import Dispatcher
-from app.jobs.downloads import MEDIA_TYPES, Format, download
-from app.jobs.folder import JobFolder, Order, jobs_root, try_lock
-from app.jobs.uploads import FORM, REQUIRED_TABLES, TABLES, Upload
-from models.files import atomically
-from models.records.options import DateOrder, parse_as_of
-from models.records.requests import PatientRecord
+from zcor.app.api.bodies import stream_body
+from zcor.app.api.calls import Call, call_of, pick
+from zcor.app.api.openapi import MODEL_PARAMETER, json_body
+from zcor.app.api.problems import Problem
+from zcor.app.api.routing import Router
+from zcor.app.api.schemas import EXAMPLE_PATIENT
+from zcor.app.api.scoring import RISK
+from zcor.app.database.jobs import Job, Jobs, Status
+from zcor.app.jobs.dispatcher import Dispatcher
+from zcor.app.jobs.downloads import MEDIA_TYPES, Format, download
+from zcor.app.jobs.folder import JobFolder, Order, jobs_root, try_lock
+from zcor.app.jobs.uploads import FORM, REQUIRED_TABLES, TABLES, Upload
+from zcor.models.files import atomically
+from zcor.models.readers.options import DateOrder, parse_as_of
+from zcor.models.records.requests import PatientRecord
 
 router = Router(tags=["jobs"], start=Dispatcher)
 

@@ -8,11 +8,11 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.api.calls import call_of
-from app.api.problems import Problem
-from app.api.registry import Registry
-from app.api.routing import Router
-from models.store.artifact import REPORT, Artifact, Kind
+from zcor.app.api.calls import call_of
+from zcor.app.api.problems import Problem
+from zcor.app.api.registry import Registry
+from zcor.app.api.routing import Router
+from zcor.models.store.artifact import REPORT, Artifact, Kind
 
 router = Router(tags=["models"])
 

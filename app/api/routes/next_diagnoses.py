@@ -7,18 +7,18 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.api.answers import encode, respond
-from app.api.bodies import history_of, read_body
-from app.api.calls import compute, pick, query
-from app.api.openapi import MODEL_PARAMETER, json_body, query_parameter
-from app.api.problems import Problem
-from app.api.registry import ModelKind
-from app.api.routing import Router
-from app.api.schemas import EXAMPLE_PATIENT, Level, RiskNotice, Share
-from models.icd.hierarchy import CATEGORY, LEVELS
-from models.predictability.next_diagnoses import NextDiagnoses
-from models.records.requests import PatientRecord
-from models.store.artifact import Artifact
+from zcor.app.api.answers import encode, respond
+from zcor.app.api.bodies import history_of, read_body
+from zcor.app.api.calls import compute, pick, query
+from zcor.app.api.openapi import MODEL_PARAMETER, json_body, query_parameter
+from zcor.app.api.problems import Problem
+from zcor.app.api.registry import ModelKind
+from zcor.app.api.routing import Router
+from zcor.app.api.schemas import EXAMPLE_PATIENT, Level, RiskNotice, Share
+from zcor.models.icd.hierarchy import CATEGORY, LEVELS
+from zcor.models.predictability.next_diagnoses import NextDiagnoses
+from zcor.models.records.requests import PatientRecord
+from zcor.models.store.artifact import Artifact
 
 DEFAULT_TOP, MAX_TOP = 5, 100
 _TOPS = {str(top): top for top in range(1, MAX_TOP + 1)}

@@ -6,19 +6,19 @@ from typing import Any
 from fastapi import Request, Response
 from pydantic import TypeAdapter
 
-from app.api.answers import respond
-from app.api.bodies import read_body, validated
-from app.api.calls import call_of, compute, pick_optional, query
-from app.api.openapi import MODEL_PARAMETER, json_body
-from app.api.problems import Problem
-from app.api.registry import ModelKind
-from app.api.routing import Router
-from app.api.service import Service
-from models.notes.answers import ConceptsAnswer, PhenotypeAnswer, find_concepts
-from models.notes.model import NotesModel
-from models.notes.phenotypes import PNEUMONIA
-from models.notes.requests import ConceptsRequest, StayRequest
-from models.notes.vocabulary import load_vocabulary
+from zcor.app.api.answers import respond
+from zcor.app.api.bodies import read_body, validated
+from zcor.app.api.calls import call_of, compute, pick_optional, query
+from zcor.app.api.openapi import MODEL_PARAMETER, json_body
+from zcor.app.api.problems import Problem
+from zcor.app.api.registry import ModelKind
+from zcor.app.api.routing import Router
+from zcor.app.api.service import Service
+from zcor.models.notes.answers import ConceptsAnswer, PhenotypeAnswer, find_concepts
+from zcor.models.notes.model import NotesModel
+from zcor.models.notes.phenotypes import PNEUMONIA
+from zcor.models.notes.requests import ConceptsRequest, StayRequest
+from zcor.models.notes.vocabulary import load_vocabulary
 
 NOTES = ModelKind("notes", NotesModel)
 

@@ -8,10 +8,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from sqlalchemy import select
 from typing_extensions import TypedDict
 
-from app.api.access import public
-from app.api.answers import encode
-from app.api.calls import call_of
-from app.api.routing import Router
+from zcor.app.api.access import public
+from zcor.app.api.answers import encode
+from zcor.app.api.calls import call_of
+from zcor.app.api.routing import Router
 
 router = Router(tags=["operations"], authenticate=public)
 metrics_router = Router(tags=["operations"])

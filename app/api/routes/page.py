@@ -6,9 +6,9 @@ from pathlib import Path
 from fastapi import Response
 from fastapi.responses import FileResponse
 
-from app.api.access import public
-from app.api.problems import Problem
-from app.api.routing import Router
+from zcor.app.api.access import public
+from zcor.app.api.problems import Problem
+from zcor.app.api.routing import Router
 
 router = Router(authenticate=public, include_in_schema=False)
 

@@ -8,17 +8,17 @@ from fastapi import Request, Response
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from app.api.answers import encode
-from app.api.bodies import read_body, validated
-from app.api.calls import call_of, in_thread
-from app.api.openapi import json_body
-from app.api.routing import Router
-from app.settings import Settings
-from models.errors import InputError, LimitError
-from models.records.export import to_record
-from models.records.histories import Histories
-from models.records.options import ReadOptions
-from models.records.requests import PatientRecord
+from zcor.app.api.answers import encode
+from zcor.app.api.bodies import read_body, validated
+from zcor.app.api.calls import call_of, in_thread
+from zcor.app.api.openapi import json_body
+from zcor.app.api.routing import Router
+from zcor.app.settings import Settings
+from zcor.models.errors import InputError, LimitError
+from zcor.models.readers.options import ReadOptions
+from zcor.models.records.export import to_record
+from zcor.models.records.histories import Histories
+from zcor.models.records.requests import PatientRecord
 
 MAX_FILES = 20
 MAX_PATIENTS = 1000
@@ -95,7 +95,7 @@ def _save(files: list[TextFile], folder: Path) -> None:
 
 
 def _read(data: Path, options: ReadOptions) -> Records:
-    from models.records.dataset import open_dataset  # Polars is slow to import.
+    from zcor.models.readers.dataset import open_dataset  # Polars is slow to import.
 
     with open_dataset(str(data), options) as dataset:
         if dataset.patients > MAX_PATIENTS:

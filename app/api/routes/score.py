@@ -2,18 +2,18 @@
 
 from fastapi import Request, Response
 
-from app.api.answers import audit, encode, respond
-from app.api.bodies import read_body
-from app.api.calls import INLINE_BYTES, call_of, compute, pick, query
-from app.api.openapi import MODEL_PARAMETER, json_body, query_parameter
-from app.api.problems import Problem
-from app.api.routing import Router
-from app.api.schemas import EXAMPLE_PATIENT, RiskAnswer
-from app.api.scoring import RISK, answers, score_with_others
-from app.api.service import Service
-from models.records.requests import PatientRecord, parse_batch, parse_patient
-from models.risk.scorer import Scorer
-from models.risk.scores import Answer
+from zcor.app.api.answers import audit, encode, respond
+from zcor.app.api.bodies import read_body
+from zcor.app.api.calls import INLINE_BYTES, call_of, compute, pick, query
+from zcor.app.api.openapi import MODEL_PARAMETER, json_body, query_parameter
+from zcor.app.api.problems import Problem
+from zcor.app.api.routing import Router
+from zcor.app.api.schemas import EXAMPLE_PATIENT, RiskAnswer
+from zcor.app.api.scoring import RISK, answers, score_with_others
+from zcor.app.api.service import Service
+from zcor.models.records.requests import PatientRecord, parse_batch, parse_patient
+from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.scores import Answer
 
 router = Router(tags=["risk"], kinds=[RISK])
 

@@ -1,4 +1,4 @@
-"""Alembic runs this, inside the transaction that `app.database.engine` has opened."""
+"""Alembic runs this, inside the transaction that `zcor.app.database.engine` has opened."""
 
 from alembic import context
 

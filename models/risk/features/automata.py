@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from models.compiled import Floats, kernel
-from models.pfsa.bank import Bank, bank_likelihoods
-from models.risk.features.layout import CATEGORY_COUNT, Layout
-from models.risk.features.summary import Summary, summarise
-from models.risk.features.windows import Windows
+from zcor.models.compiled import Floats, kernel
+from zcor.models.pfsa.bank import Bank, bank_likelihoods
+from zcor.models.risk.features.layout import CATEGORY_COUNT, Layout
+from zcor.models.risk.features.summary import Summary, summarise
+from zcor.models.risk.features.windows import Windows
 
 MEASURES = ("defect", "control_likelihood", "positive_likelihood", "likelihood_ratio")
 MEASURE_COUNT, AGGREGATE_COUNT = len(MEASURES), 4

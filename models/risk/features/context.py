@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel
-from models.icd.codes import ROW_MASK
-from models.records.histories import DAYS_PER_YEAR, MALE, Patients
-from models.risk.features.layout import CATEGORY_COUNT, Layout
-from models.risk.features.windows import Windows
+from zcor.models.compiled import Floats, Ints, kernel
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.records.histories import DAYS_PER_YEAR, MALE, Patients
+from zcor.models.risk.features.layout import CATEGORY_COUNT, Layout
+from zcor.models.risk.features.windows import Windows
 
 AGE_KNOTS = (60, 70, 80, 90)
 OLDEST = 100

@@ -6,13 +6,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from models.compiled import Floats, Ints
-from models.pfsa.automaton import Automaton
-from models.pfsa.bank import LONGEST_WORD, Bank
-from models.records.histories import Patients
-from models.risk.features import automata, context, p_scores, sequence
-from models.risk.features.terms import Vocabulary
-from models.risk.features.windows import Windows
+from zcor.models.compiled import Floats, Ints
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.bank import LONGEST_WORD, Bank
+from zcor.models.records.histories import Patients
+from zcor.models.risk.features import automata, context, p_scores, sequence
+from zcor.models.risk.features.terms import Vocabulary
+from zcor.models.risk.features.windows import Windows
 
 GROUPS = {
     "automata": automata.NAMES,

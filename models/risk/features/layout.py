@@ -1,6 +1,6 @@
 """Naming a group's features where they are computed, so that a kernel writes to named columns."""
 
-from models.icd.categories import CATEGORIES
+from zcor.models.icd.categories import CATEGORIES
 
 CATEGORY_COUNT = len(CATEGORIES)
 

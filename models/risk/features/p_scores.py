@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel, step
-from models.icd.codes import ROW_MASK
-from models.risk.features.layout import CATEGORY_COUNT, Layout
-from models.risk.features.summary import Summary, quantile, ratio, sort, summarise
-from models.risk.features.windows import Windows
+from zcor.models.compiled import Floats, Ints, kernel, step
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.risk.features.layout import CATEGORY_COUNT, Layout
+from zcor.models.risk.features.summary import Summary, quantile, ratio, sort, summarise
+from zcor.models.risk.features.windows import Windows
 
 HIGH_SCORE, LOW_SCORE = 2.0, 0.5
 

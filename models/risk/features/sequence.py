@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel, step
-from models.icd.codes import ROW_MASK
-from models.risk.features.layout import CATEGORY_COUNT, Layout
-from models.risk.features.summary import ratio, summarise
-from models.risk.features.windows import Windows
+from zcor.models.compiled import Floats, Ints, kernel, step
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.risk.features.layout import CATEGORY_COUNT, Layout
+from zcor.models.risk.features.summary import ratio, summarise
+from zcor.models.risk.features.windows import Windows
 
 layout = Layout()
 PROPORTION = layout.per_category("proportion")

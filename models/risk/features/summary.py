@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, step
+from zcor.models.compiled import Floats, step
 
 RESOLUTION = 1e-9
 """Values closer than this, relative to their size, differ only by rounding."""

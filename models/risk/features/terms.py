@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Floats, Ints, kernel
-from models.icd.codes import ROW_MASK
-from models.icd.table import code_table
-from models.risk.features.windows import Windows
+from zcor.models.compiled import Floats, Ints, kernel
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.icd.table import code_table
+from zcor.models.risk.features.windows import Windows
 
 TERM_LEVELS = ("category", "cat1", "cat2", "cat3", "cat4")
 ASPECTS = ("ever", "recent", "new", "repeated")

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import Ints, kernel
-from models.icd.codes import ROW_MASK
-from models.records.histories import Events
-from models.risk.eligibility import rows_up_to
+from zcor.models.compiled import Ints, kernel
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.records.histories import Events
+from zcor.models.risk.eligibility import rows_up_to
 
 
 class Windows(NamedTuple):

@@ -4,9 +4,8 @@ import subprocess
 
 import pytest
 
-from app.api.schemas import EXAMPLE_PATIENT as PATIENT
-from benchmarks.harness import ZCOR
-from benchmarks.servers import Server
+from tests.servers import ZCOR, Server
+from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
 
 
 def bearer(token):

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from app.api.schemas import EXAMPLE_PATIENT
-from app.logs import trace
+from zcor.app.api.schemas import EXAMPLE_PATIENT
+from zcor.app.logs import trace
 
 MARKER = "Zq7MARKER"
 

@@ -1,9 +1,9 @@
 import pytest
 
-from app.api.schemas import EXAMPLE_PATIENT
-from models.records.dataset import open_dataset
-from models.store.store import Store
-from training.predictability import train_next_diagnoses
+from zcor.app.api.schemas import EXAMPLE_PATIENT
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.store.store import Store
+from zcor.training.predictability import train_next_diagnoses
 
 DIABETIC = EXAMPLE_PATIENT | {
     "diagnoses": [{"date": f"2020-{month:02}-01", "code": "E11.9"} for month in range(1, 13)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from benchmarks.harness import ZCOR
+from tests.servers import ZCOR
 
 ROOT = Path(__file__).parents[3]
 STAY = json.loads((ROOT / "examples" / "stay.json").read_text())

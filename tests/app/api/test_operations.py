@@ -9,11 +9,11 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.api.drift import stability_index
-from app.api.schemas import EXAMPLE_PATIENT as PATIENT
 from benchmarks import drills
-from benchmarks.servers import Server, wait_for
-from models.store.store import Store
+from tests.servers import Server, wait_for
+from zcor.app.api.drift import stability_index
+from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
+from zcor.models.store.store import Store
 
 
 def metric(server, name, /, **labels):
@@ -107,7 +107,7 @@ def test_floods_are_refused_and_a_signal_lets_requests_finish(serve, trained_sto
     ("settings", "message"),
     [
         ({}, "is empty"),
-        ({"max_body_bytes": "lots"}, "ZCOR_MAX_BODY_BYTES"),
+        ({"max_body_bytes": "split"}, "ZCOR_MAX_BODY_BYTES"),
         ({"database_url": "mysql://u:s3cret@h/d"}, "ZCOR_DATABASE_URL"),
     ],
 )

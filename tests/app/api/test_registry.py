@@ -1,8 +1,8 @@
 import pytest
 
-from app.api.registry import ModelKind, Registry
-from models.errors import ArtifactError, ModelNotFoundError
-from models.store.store import Store
+from zcor.app.api.registry import ModelKind, Registry
+from zcor.models.errors import ArtifactError, ModelNotFoundError
+from zcor.models.store.store import Store
 
 KINDS = [ModelKind(kind, lambda artifact: int(artifact.read("number"))) for kind in ("risk", "notes")]
 

@@ -9,9 +9,9 @@ from http.client import HTTPConnection
 import pytest
 from pydantic import TypeAdapter
 
-from app.api.schemas import EXAMPLE_PATIENT as PATIENT
-from app.api.schemas import RiskAnswer
-from models.records.requests import from_records, parse_patient
+from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
+from zcor.app.api.schemas import RiskAnswer
+from zcor.models.records.requests import from_records, parse_patient
 
 ANSWER = TypeAdapter(RiskAnswer)
 

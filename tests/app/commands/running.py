@@ -1,6 +1,6 @@
 from typer.testing import CliRunner
 
-from app.commands.main import cli
+from zcor.app.commands.main import cli
 
 
 def invoke(*arguments):

@@ -2,12 +2,12 @@ import subprocess
 import sys
 
 from tests.app.commands.running import invoke
-from tests.models.records.reading import EXAMPLES, write_tables
+from tests.models.readers.reading import EXAMPLES, write_tables
 
 TERMINATED = """
 import os, pathlib, signal, sys
-from app.commands.data import Data
-from models.records.staging import spill
+from zcor.app.commands.data import Data
+from zcor.models.readers.staging import spill
 spill.MEMORY_BYTES = 0
 scratch = pathlib.Path(sys.argv[2])
 with Data(sys.argv[1], scratch=scratch).open():

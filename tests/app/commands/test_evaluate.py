@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from models.errors import CohortError, InputError
-from models.records.dataset import open_dataset
-from models.risk.storage import from_artifact, to_artifact
-from models.store.store import Store
 from tests.app.commands.running import invoke
-from training.cohorts.draw import draw_cohorts
-from training.cohorts.sampling import Request
-from training.evidence.trials import score_rows
-from training.simulator import simulate
+from zcor.models.errors import CohortError, InputError
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.risk.storage import from_artifact, to_artifact
+from zcor.models.store.store import Store
+from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.sampling import Request
+from zcor.training.evidence.predictions import score_rows
+from zcor.training.simulator import simulate
 
 
 def evaluate(data, store, output, *options):

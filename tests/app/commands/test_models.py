@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from models.errors import ArtifactError, ModelNotFoundError
-from models.store.store import Store
 from tests.app.commands.running import invoke
+from zcor.models.errors import ArtifactError, ModelNotFoundError
+from zcor.models.store.store import Store
 
 
 def models(store, *arguments):

@@ -3,10 +3,10 @@ import json
 import polars as pl
 import pytest
 
-from models.errors import InputError
-from models.store.store import Store
 from tests.app.commands.running import invoke
-from training.simulator import simulate
+from zcor.models.errors import InputError
+from zcor.models.store.store import Store
+from zcor.training.simulator import simulate
 
 
 def test_writes_the_study_and_saves_a_model(tmp_path):

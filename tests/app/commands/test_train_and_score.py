@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.harness import ZCOR
-from models.icd.codes import dotted
-from models.icd.hierarchy import CATEGORY, symbols
-from models.icd.normalise import normalise
+from tests.servers import ZCOR
+from zcor.models.icd.codes import dotted
+from zcor.models.icd.hierarchy import CATEGORY, symbols
+from zcor.models.icd.normalise import normalise
 
 ROOT = Path(__file__).parents[3]
 

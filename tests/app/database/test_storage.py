@@ -12,14 +12,14 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
-from app.database.audit import Appender, Entry, delete_expired_records, find_records, next_position
-from app.database.engine import MIGRATIONS, open_database
-from app.database.jobs import Job, Jobs
-from app.database.keys import Caller, KeyRing, create_key, list_keys, revoke_keys
-from app.database.schema import REVISION, audit_records, metadata
-from app.database.tokens import first_use, forget_expired_tokens
-from app.settings import Settings
-from models.errors import InputError
+from zcor.app.database.audit import Appender, Entry, delete_expired_records, find_records, next_position
+from zcor.app.database.engine import MIGRATIONS, open_database
+from zcor.app.database.jobs import Job, Jobs
+from zcor.app.database.keys import Caller, KeyRing, create_key, list_keys, revoke_keys
+from zcor.app.database.schema import REVISION, audit_records, metadata
+from zcor.app.database.tokens import first_use, forget_expired_tokens
+from zcor.app.settings import Settings
+from zcor.models.errors import InputError
 
 AUDITOR = Caller("auditor", auditor=True)
 HOUR = timedelta(hours=1)

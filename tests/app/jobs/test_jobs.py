@@ -10,15 +10,14 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from app.api.schemas import EXAMPLE_PATIENT as PATIENT
 from benchmarks import drills
-from benchmarks.harness import ZCOR
-from benchmarks.servers import wait_for
-from models.parallel import map_shards
-from models.records.dataset import open_dataset
-from models.records.staging.layout import SHARD_PATIENTS
-from models.risk.results import write_results
-from models.store.store import Store
+from tests.servers import ZCOR, wait_for
+from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
+from zcor.models.parallel import map_shards
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.readers.staging.layout import SHARD_PATIENTS
+from zcor.models.risk.results import write_results
+from zcor.models.store.store import Store
 
 NDJSON = {"Content-Type": "application/x-ndjson"}
 PATIENTS = 5 * SHARD_PATIENTS + 7

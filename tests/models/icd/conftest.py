@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from models.icd import sources
+from zcor.models.icd import sources
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,9 @@ from itertools import combinations
 
 import pytest
 
-from models.icd.categories import CATEGORIES, NO_CATEGORY, categorise, category_ranges
-from models.icd.codes import ROW_MASK, SYSTEMS, span_range
-from models.icd.normalise import ICD10_START, normalise
+from zcor.models.icd.categories import CATEGORIES, NO_CATEGORY, categorise, category_ranges
+from zcor.models.icd.codes import ROW_MASK, SYSTEMS, span_range
+from zcor.models.icd.normalise import ICD10_START, normalise
 
 ROWS = categorise(category_ranges())
 

@@ -4,11 +4,21 @@ import numpy as np
 import pytest
 from numba import njit
 
-from models.icd.codes import pack, span_range, undotted
-from models.icd.descriptions import describe, describe_symbol
-from models.icd.hierarchy import CATEGORY, CHAPTER, CODE, LEVELS, SECTION, label, outline, symbol, symbols
-from models.icd.normalise import ICD10_START, normalise
-from models.icd.table import code_table
+from zcor.models.icd.codes import pack, span_range, undotted
+from zcor.models.icd.descriptions import describe, describe_symbol
+from zcor.models.icd.hierarchy import (
+    CATEGORY,
+    CHAPTER,
+    CODE,
+    LEVELS,
+    SECTION,
+    label,
+    outline,
+    symbol,
+    symbols,
+)
+from zcor.models.icd.normalise import ICD10_START, normalise
+from zcor.models.icd.table import code_table
 
 
 def code(text):

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.icd.codes import ROW_MASK, dotted, pack, system_of, undotted
-from models.icd.normalise import ICD10_START, normalise
-from models.icd.table import code_table
+from zcor.models.icd.codes import ROW_MASK, dotted, pack, system_of, undotted
+from zcor.models.icd.normalise import ICD10_START, normalise
+from zcor.models.icd.table import code_table
 
 BEFORE, AFTER = ICD10_START - 1, ICD10_START
 

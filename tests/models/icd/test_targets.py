@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from models.errors import InputError
-from models.icd.normalise import ICD10_START, normalise
-from models.icd.targets import BUILT_IN_TARGETS, Target, high_risk_bounds, load_target, within
+from zcor.models.errors import InputError
+from zcor.models.icd.normalise import ICD10_START, normalise
+from zcor.models.icd.targets import BUILT_IN_TARGETS, Target, high_risk_bounds, load_target, within
 
 
 def matching(bounds, texts):

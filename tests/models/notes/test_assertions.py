@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import notes_accuracy as accuracy
-from models.notes.assertions import LIST_WORDS, PHRASE_WORDS, sweep
-from models.notes.cues import AHEAD, ASSERTIONS, BEHIND, ENDS, OPENS, REACHES, ROLE, roles, scopes, up_to
-from training.notes.search import f1
+from zcor.models.notes.assertions import LIST_WORDS, PHRASE_WORDS, sweep
+from zcor.models.notes.cues import AHEAD, ASSERTIONS, BEHIND, ENDS, OPENS, REACHES, ROLE, roles, scopes, up_to
+from zcor.training.notes.search import f1
 
 TUNING = list(accuracy.marked_sentences(Path(__file__).with_name("tuning_sentences.txt")))
 

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import InputError
-from models.notes import sources
-from models.notes.answers import find_concepts
-from models.notes.patterns import expand
-from models.notes.vocabulary import load_vocabulary
+from zcor.models.errors import InputError
+from zcor.models.notes import sources
+from zcor.models.notes.answers import find_concepts
+from zcor.models.notes.patterns import expand
+from zcor.models.notes.vocabulary import load_vocabulary
 
 
 def found(text, *fields, spans=None, mrconso=None):

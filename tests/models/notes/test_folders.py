@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from models.errors import InputError
-from models.notes.folders import read_folder
+from zcor.models.errors import InputError
+from zcor.models.notes.folders import read_folder
 
 QUOTED = '"Denies:\n- fever, ""chills"""'
 TABLES = {

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import InputError, LimitError
-from models.notes.follow import follow
-from models.notes.phenotypes import PNEUMONIA, Phenotype
-from models.notes.stays import Note, Stay
-from models.notes.vocabulary import load_vocabulary
+from zcor.models.errors import InputError, LimitError
+from zcor.models.notes.follow import follow
+from zcor.models.notes.phenotypes import PNEUMONIA, Phenotype
+from zcor.models.notes.stays import Note, Stay
+from zcor.models.notes.vocabulary import load_vocabulary
 
 ADMITTED = datetime(2024, 3, 1, 22)
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.notes.phrases import Phrases
-from models.notes.sentences import split_sentences
-from models.notes.tokens import WORD, fold, tokenise
+from zcor.models.notes.phrases import Phrases
+from zcor.models.notes.sentences import split_sentences
+from zcor.models.notes.tokens import WORD, fold, tokenise
 
 
 def texts_of(text):

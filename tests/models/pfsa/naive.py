@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from models.pfsa.automaton import Automaton
+from zcor.models.pfsa.automaton import Automaton
 
 
 def log_likelihood(automaton, sequence):

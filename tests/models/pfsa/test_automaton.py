@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import InputError
-from models.pfsa.automaton import Automaton
-from models.pfsa.sequences import Sequences
 from tests.models.pfsa import naive
+from zcor.models.errors import InputError
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.sequences import Sequences
 
 EVEN = Automaton([[0, 1], [0, 0]], [[0.5, 0.5], [0, 1]])
 PARITY = Automaton([[0, 1], [1, 0]], [[0.8, 0.2], [0.3, 0.7]])

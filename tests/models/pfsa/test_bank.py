@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
-from models.errors import InputError
-from models.pfsa.automaton import Automaton
-from models.pfsa.bank import Bank, bank_likelihoods
 from tests.models.pfsa import naive
+from zcor.models.errors import InputError
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.bank import Bank, bank_likelihoods
 
 
 @njit

@@ -7,9 +7,9 @@ from math import log2
 import numpy as np
 from scipy.optimize import brentq
 
-from models.icd.normalise import normalise
-from models.predictability.ngrams import BOUNDARY
-from models.records.histories import NO_DATE, Events, Histories, Patients
+from zcor.models.icd.normalise import normalise
+from zcor.models.predictability.ngrams import BOUNDARY
+from zcor.models.records.histories import NO_DATE, Events, Histories, Patients
 
 
 def correlated_entropy(sequence):

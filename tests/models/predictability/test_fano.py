@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.predictability.fano import fano_bound
 from tests.models.predictability import naive
+from zcor.models.predictability.fano import fano_bound
 
 
 @given(st.floats(1e-9, 1 - 1e-9), st.integers(2, 100_000))

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
-from models.predictability.lanes import LANES
-from models.predictability.matches import SHORT, WORK_SHAPE, _match_by_automaton, correlated_entropies
 from tests.models.predictability import naive
+from zcor.models.predictability.lanes import LANES
+from zcor.models.predictability.matches import SHORT, WORK_SHAPE, _match_by_automaton, correlated_entropies
 
 
 @njit

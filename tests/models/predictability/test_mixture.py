@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from models.predictability.mixture import OWN_COMPONENTS, STAGES, Reading, components, forecast, mixed
-from models.predictability.ngrams import FIRST_SYMBOL, UNKNOWN
 from tests.models.predictability.naive import own_shares, tokens_of
-from training.predictability.counting import fit
+from zcor.models.predictability.mixture import OWN_COMPONENTS, STAGES, Reading, components, forecast, mixed
+from zcor.models.predictability.ngrams import FIRST_SYMBOL, UNKNOWN
+from zcor.training.predictability.counting import fit
 
 SIZE, WIDER, ORDER = 6, 9, 3
 HISTORY = st.lists(st.integers(FIRST_SYMBOL, WIDER - 1), max_size=80)

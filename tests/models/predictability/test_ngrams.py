@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nltk.lm import Vocabulary, WittenBellInterpolated
 
-from models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, UNKNOWN
 from tests.models.predictability.naive import ngram_probability, padded_ngrams, tokens_of
-from training.predictability.counting import fit
+from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, UNKNOWN
+from zcor.training.predictability.counting import fit
 
 SIZE = 7
 HISTORIES = st.lists(st.lists(st.integers(FIRST_SYMBOL, SIZE - 1), max_size=12), min_size=1, max_size=5)

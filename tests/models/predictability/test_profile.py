@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.icd.hierarchy import LEVELS, symbols
-from models.predictability.profile import CORRELATED_BOUND, SHUFFLED_BOUND, profiles
 from tests.models.predictability import naive
 from tests.models.predictability.naive import histories_of, icd9_codes
 from tests.training.predictability.sources import independent_patients
+from zcor.models.icd.hierarchy import LEVELS, symbols
+from zcor.models.predictability.profile import CORRELATED_BOUND, SHUFFLED_BOUND, profiles
 
 CODES = st.sampled_from(
     ["401.9", "401.1", "I10", "250.00", "E11.9", "272.4", "V76.12", "I50", "414.01", "M54.5"]

@@ -5,9 +5,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.icd.codes import KEY_MASK
-from models.predictability.sequence import sequences
 from tests.models.predictability.naive import histories_of, icd9_codes
+from zcor.models.icd.codes import KEY_MASK
+from zcor.models.predictability.sequence import sequences
 
 CODES = icd9_codes(200)
 VISITS = st.dictionaries(

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.records.assembly import MAX_EVENTS, EventRows, assemble
-from models.records.histories import NO_DATE
+from zcor.models.records.assembly import MAX_EVENTS, EventRows, assemble
+from zcor.models.records.histories import NO_DATE
 
 PATIENTS, BIRTH = 4, 2
 ROWS = st.lists(

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.records.numbering import ABSENT, Numbering
+from zcor.models.records.numbering import ABSENT, Numbering
 
 HASHES = st.lists(st.integers(-5, 5).map(lambda n: n * 1024) | st.integers(-(2**63), 2**63 - 1))
 

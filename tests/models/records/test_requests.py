@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.errors import LimitError
-from models.records.assembly import MAX_EVENTS
-from models.records.requests import BodyError, _plainly_valid, _validated, parse_batch, parse_patient
-from tests.models.records.reading import body, requested
+from tests.models.readers.reading import body, requested
+from zcor.models.errors import LimitError
+from zcor.models.records.assembly import MAX_EVENTS
+from zcor.models.records.requests import BodyError, _plainly_valid, _validated, parse_batch, parse_patient
 
 
 @pytest.mark.parametrize(

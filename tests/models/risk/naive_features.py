@@ -7,9 +7,9 @@ from itertools import groupby
 import numpy as np
 from scipy import stats
 
-from models.icd.categories import CATEGORIES
-from models.icd.codes import ROW_MASK
-from models.pfsa.sequences import Sequences
+from zcor.models.icd.categories import CATEGORIES
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.pfsa.sequences import Sequences
 
 NAN = math.nan
 

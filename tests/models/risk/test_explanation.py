@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.planted_cause import share_found
-from models.icd.categories import CATEGORIES
-from models.icd.codes import ROW_MASK, dotted
-from models.icd.normalise import normalise
-from models.records.dataset import open_dataset
-from models.records.requests import from_records
-from models.risk import explanation as module
-from models.risk.explanation import explain
-from models.risk.scorer import Scorer
-from models.store.store import Store
-from training.risk.settings import read_settings
-from training.risk.train import train
+from zcor.models.icd.categories import CATEGORIES
+from zcor.models.icd.codes import ROW_MASK, dotted
+from zcor.models.icd.normalise import normalise
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.records.requests import from_records
+from zcor.models.risk import explanation as module
+from zcor.models.risk.explanation import explain
+from zcor.models.risk.scorer import Scorer
+from zcor.models.store.store import Store
+from zcor.training.risk.settings import read_settings
+from zcor.training.risk.train import train
 
 AS_OF = date(2021, 1, 1)
 CODES = ["401.9", "I10", "E11.9", "E11.65", "R41.3", "780.93", "F32.9", "W19.XXXA", "R26.9", "Z00.00", "I50"]

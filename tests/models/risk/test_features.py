@@ -5,14 +5,14 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from models.icd.codes import ROW_MASK
-from models.icd.normalise import normalise
-from models.records.histories import Events, Patients
-from models.risk.features import context
-from models.risk.features.extractor import GROUPS, NAMES, PAPER_GROUPS, plain_features
-from models.risk.features.terms import RECENCY_DAYS, Terms, find_terms
-from models.risk.features.windows import open_windows
 from tests.models.risk import naive_features as naive
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.icd.normalise import normalise
+from zcor.models.records.histories import Events, Patients
+from zcor.models.risk.features import context
+from zcor.models.risk.features.extractor import GROUPS, NAMES, PAPER_GROUPS, plain_features
+from zcor.models.risk.features.terms import RECENCY_DAYS, Terms, find_terms
+from zcor.models.risk.features.windows import open_windows
 
 AS_OF, BIRTH = 18_000, -9_000
 TEXTS = [

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import ArtifactError
-from models.icd.targets import load_target
-from models.records.histories import to_day
-from models.records.requests import from_records, parse_batch
-from models.risk.eligibility import Eligibility, Reason
-from models.risk.scorer import Scorer
-from models.risk.storage import NETWORKS, to_artifact
-from models.risk.study import Study
-from models.store.store import Store
+from zcor.models.errors import ArtifactError
+from zcor.models.icd.targets import load_target
+from zcor.models.records.histories import to_day
+from zcor.models.records.requests import from_records, parse_batch
+from zcor.models.risk.eligibility import Eligibility, Reason
+from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.storage import NETWORKS, to_artifact
+from zcor.models.risk.study import Study
+from zcor.models.store.store import Store
 
 DIAGNOSES = [
     {"date": day, "code": code}

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.errors import ArtifactError, InputError
-from models.risk.trees import BLOCK, FEW_ROWS, ZERO_BAND, Forest
+from zcor.models.errors import ArtifactError, InputError
+from zcor.models.risk.trees import BLOCK, FEW_ROWS, ZERO_BAND, Forest
 
 SETTINGS = {
     "missing values": {},

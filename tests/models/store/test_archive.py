@@ -4,11 +4,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from models.errors import ArtifactError, InputError, LimitError, ZcorError
-from models.store import archive
-from models.store.archive import export_archive, import_archive
-from models.store.artifact import sha256
-from models.store.store import Store
+from zcor.models.errors import ArtifactError, InputError, LimitError, ZcorError
+from zcor.models.store import archive
+from zcor.models.store.archive import export_archive, import_archive
+from zcor.models.store.artifact import sha256
+from zcor.models.store.store import Store
 
 FILES = {"model.txt": b"weights" * 50, "report.html": b"<p>report"}
 

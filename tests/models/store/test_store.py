@@ -5,9 +5,9 @@ import resource
 import numpy as np
 import pytest
 
-from models.errors import ArtifactError, InputError, ModelNotFoundError
-from models.store.artifact import npz
-from models.store.store import Store
+from zcor.models.errors import ArtifactError, InputError, ModelNotFoundError
+from zcor.models.store.artifact import npz
+from zcor.models.store.store import Store
 
 
 @pytest.fixture

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from models.icd.normalise import normalise
-from models.icd.targets import load_target, within
-from models.records.dataset import Dataset, open_dataset
-from models.records.histories import NO_DATE, Events, Histories, Patients
-from models.risk.study import Study, horizon_days
-from training.cohorts.draw import draw_cohorts
-from training.cohorts.follow_up import observed_since
-from training.cohorts.sampling import Request
+from zcor.models.icd.normalise import normalise
+from zcor.models.icd.targets import load_target, within
+from zcor.models.readers.dataset import Dataset, open_dataset
+from zcor.models.records.histories import NO_DATE, Events, Histories, Patients
+from zcor.models.risk.study import Study, horizon_days
+from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.follow_up import observed_since
+from zcor.training.cohorts.sampling import Request
 
 STUDY = Study(target=load_target("adrd"), horizons=(1, 5))
 VISIT, ALZHEIMERS, VASCULAR = (normalise(code, "icd10", 0) for code in ("I10", "G30.9", "F01.50"))

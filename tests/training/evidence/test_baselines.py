@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from models.icd.hierarchy import CATEGORY, symbols
-from models.records.histories import to_day
-from models.records.requests import from_records
-from training.cohorts.cohort import Cohort, Rows
-from training.cohorts.splits import draw_lots
-from training.evidence import counts
-from training.evidence.baselines import baseline_risks, cross_validated_risks
+from zcor.models.icd.hierarchy import CATEGORY, symbols
+from zcor.models.records.histories import to_day
+from zcor.models.records.requests import from_records
+from zcor.training.cohorts.cohort import Cohort, Rows
+from zcor.training.cohorts.splits import split_patients
+from zcor.training.evidence import counts
+from zcor.training.evidence.baselines import baseline_risks, cross_validated_risks
 
 INDEX_DATE = date(2014, 1, 1)
 
@@ -107,7 +107,7 @@ def test_the_judged_outcomes_change_no_prediction():
 
 def test_cross_validation_keeps_a_folds_outcomes_from_its_predictions():
     cohort, _ = clinic(0, patients=600)
-    fold = draw_lots(cohort.histories.ids, 0).fold == 0
+    fold = split_patients(cohort.histories.ids, 0).fold == 0
     before, after = cross_validated_risks(cohort, 0), cross_validated_risks(flipped(cohort, fold), 0)
     for name, risk in before.items():
         assert np.array_equal(risk[fold], after[name][fold])

@@ -3,8 +3,8 @@ from collections import Counter
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from training.cohorts.cohort import Cohort, Consort
-from training.evidence.consort import consort
+from zcor.training.cohorts.cohort import Cohort, Consort
+from zcor.training.evidence.consort import consort
 
 COUNT = st.integers(0, 40)
 

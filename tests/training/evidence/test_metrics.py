@@ -7,9 +7,9 @@ from scipy.stats import mannwhitneyu
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from training.evidence.calibration import calibration, net_benefit, risk_groups
-from training.evidence.discrimination import Ranking, at_specificity, curve, mann_whitney_p, point
-from training.evidence.sample import Estimate, Sample, resample
+from zcor.training.evidence.calibration import calibration, net_benefit, risk_groups
+from zcor.training.evidence.discrimination import Ranking, at_specificity, curve, mann_whitney_p, point
+from zcor.training.evidence.sample import Estimate, Sample, resample
 
 ROWS = st.lists(
     st.tuples(st.integers(0, 9), st.booleans(), st.floats(0.1, 20), st.integers(0, 6)),

@@ -10,23 +10,23 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from models.icd.codes import dotted
-from models.icd.hierarchy import CODE, symbols
-from models.icd.targets import Target
-from models.progress import silent
-from models.records.dataset import open_dataset
-from models.risk.eligibility import first_days
-from training.evidence.assessment import Card, assess
-from training.evidence.drivers import drivers
-from training.evidence.page.summary import verdict
-from training.evidence.trials import run_trials, score_rows
-from training.risk.settings import Settings
-from training.risk.train import split_cohorts
+from zcor.models.icd.codes import dotted
+from zcor.models.icd.hierarchy import CODE, symbols
+from zcor.models.icd.targets import Target
+from zcor.models.progress import silent
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.risk.eligibility import first_days
+from zcor.training.evidence.assessment import Card, assess
+from zcor.training.evidence.drivers import drivers
+from zcor.training.evidence.page.summary import verdict
+from zcor.training.evidence.predictions import predict_cohorts, score_rows
+from zcor.training.risk.settings import TrainingSettings
+from zcor.training.risk.train import split_cohorts
 
 
 @pytest.fixture(scope="module")
 def settings(scorer):
-    return Settings.model_validate(scorer.artifact.manifest.details["settings"])
+    return TrainingSettings.model_validate(scorer.artifact.manifest.details["settings"])
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +139,7 @@ def test_importance_finds_the_one_category_that_a_model_reads(scorer, cohorts):
             return np.tile(np.where(since[patient] <= as_of, 0.0, -np.log(9))[:, None], 2), None
 
     model, test = ReadsHypertension(), {"paper": cohorts[1]["paper"].at(1)}
-    (trial,) = run_trials(scorer.model, test, None, 0, silent)
+    (trial,) = predict_cohorts(scorer.model, test, None, 0, silent)
     score = expit(model.log_odds(trial.cohort.histories, *trial.cohort.rows[:2])[0][:, 0])
     trial.scores["model"] = score
     first, *others = drivers(model, trial, 0)["importance"]["F"]

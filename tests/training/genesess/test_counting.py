@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.pfsa.automaton import Automaton
-from models.pfsa.sequences import Sequences, Words
 from tests.models.pfsa import naive
-from training.genesess.derivatives import Derivatives
-from training.genesess.probabilities import expected_counts
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.sequences import Sequences, Words
+from zcor.training.genesess.derivatives import Derivatives
+from zcor.training.genesess.probabilities import expected_counts
 
 ternary = st.lists(st.lists(st.sampled_from([0, 0, 0, 1, 2]), max_size=40), max_size=5)
 

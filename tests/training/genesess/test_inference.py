@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from models.errors import LimitError
-from models.pfsa.automaton import Automaton
-from models.pfsa.sequences import Sequences
-from training.genesess import infer, refit
+from zcor.models.errors import LimitError
+from zcor.models.pfsa.automaton import Automaton
+from zcor.models.pfsa.sequences import Sequences
+from zcor.training.genesess import infer, refit
 
 
 def binary(transitions, ones):

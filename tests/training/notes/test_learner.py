@@ -10,20 +10,20 @@ from scipy.sparse import csr_array
 from scipy.stats import ttest_ind
 
 from benchmarks.notes_accuracy import FINDINGS, finding_outcomes
-from models.errors import ArtifactError, CohortError
-from models.notes.folders import StayFolder, read_folder
-from models.notes.follow import follow
-from models.notes.grams import GRAM_TYPES
-from models.notes.model import ASSERT, MODEL_FILE, NotesModel
-from models.notes.phenotypes import PNEUMONIA
-from models.notes.stays import Note, Stay
-from models.notes.vocabulary import load_vocabulary
-from models.store.store import Store
-from training.notes import train as training
-from training.notes.instances import build_instances, common_concepts, spell_grams
-from training.notes.report import Outcomes
-from training.notes.search import Choice, f1, fit, search, t_statistics
-from training.notes.synthetic import write_synthetic_stays
+from zcor.models.errors import ArtifactError, CohortError
+from zcor.models.notes.folders import StayFolder, read_folder
+from zcor.models.notes.follow import follow
+from zcor.models.notes.grams import GRAM_TYPES
+from zcor.models.notes.model import ASSERT, MODEL_FILE, NotesModel
+from zcor.models.notes.phenotypes import PNEUMONIA
+from zcor.models.notes.stays import Note, Stay
+from zcor.models.notes.vocabulary import load_vocabulary
+from zcor.models.store.store import Store
+from zcor.training.notes import train as training
+from zcor.training.notes.instances import build_instances, common_concepts, spell_grams
+from zcor.training.notes.report import Outcomes
+from zcor.training.notes.search import Choice, f1, fit, search, t_statistics
+from zcor.training.notes.synthetic import write_synthetic_stays
 
 ADMITTED = date(2024, 3, 1)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.records.dataset import Dataset
 from tests.models.predictability.naive import histories_of, icd9_codes
-from training.predictability.corpus import Drawn, Sampler
+from zcor.models.readers.dataset import Dataset
+from zcor.training.predictability.corpus import Drawn, Sampler
 
 
 def markov_patients(transitions, patients, length, seed=0):

@@ -2,12 +2,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.predictability.mixture import forecast
-from models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL
 from tests.models.predictability.naive import tokens_of
 from tests.models.predictability.test_mixture import HISTORY, ORDER, SIZE, TRAINING, WIDER, read
-from training.predictability.accuracy import MISSED, fit_weights, ranks
-from training.predictability.counting import fit
+from zcor.models.predictability.mixture import forecast
+from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL
+from zcor.training.predictability.accuracy import MISSED, fit_weights, ranks
+from zcor.training.predictability.counting import fit
 
 
 def place(preferences, truth):

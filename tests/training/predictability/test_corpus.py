@@ -3,7 +3,7 @@ import pytest
 
 from tests.models.predictability.naive import icd9_codes
 from tests.training.predictability.sources import corpus_of, dataset_of
-from training.predictability.corpus import SLACK, Drawn, Sampler
+from zcor.training.predictability.corpus import SLACK, Drawn, Sampler
 
 PATIENTS = [list(enumerate(icd9_codes(20)[: i % 17])) for i in range(400)]
 

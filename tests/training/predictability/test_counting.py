@@ -2,11 +2,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.predictability.ngrams import ABSENT, FIRST_SYMBOL, SEEN
-from models.store.artifact import MIN_PATIENTS
 from tests.models.predictability.naive import padded_ngrams, tokens_of
 from tests.models.predictability.test_ngrams import HISTORIES, SIZE, probabilities
-from training.predictability.counting import common, fit, prune, tally
+from zcor.models.predictability.ngrams import ABSENT, FIRST_SYMBOL, SEEN
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.predictability.counting import common, fit, prune, tally
 
 
 @given(HISTORIES, HISTORIES, st.sampled_from([0, 1]))

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from models.errors import ArtifactError, CohortError
-from models.icd.hierarchy import CATEGORY, CODE, LEVELS, label
-from models.predictability.next_diagnoses import LevelModel, NextDiagnoses
-from models.predictability.ngrams import FIRST_SYMBOL, SEEN
-from models.store.artifact import MIN_PATIENTS
-from models.store.store import Store
 from tests.models.predictability.naive import histories_of, icd9_codes
 from tests.training.predictability.sources import dataset_of, markov_patients
-from training.predictability import train_next_diagnoses
+from zcor.models.errors import ArtifactError, CohortError
+from zcor.models.icd.hierarchy import CATEGORY, CODE, LEVELS, label
+from zcor.models.predictability.next_diagnoses import LevelModel, NextDiagnoses
+from zcor.models.predictability.ngrams import FIRST_SYMBOL, SEEN
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.models.store.store import Store
+from zcor.training.predictability import train_next_diagnoses
 
 CYCLE = [np.roll([0.02, 0.92, 0.02, 0.02, 0.02], k) for k in range(5)]
 CODES = icd9_codes(5)

@@ -4,18 +4,18 @@ import numpy as np
 import polars as pl
 import pytest
 
-from models.errors import CohortError, InputError
-from models.predictability.profile import profiles
 from tests.models.predictability.naive import histories_of
 from tests.models.test_parallel import cluster  # noqa: F401
 from tests.training.predictability.sources import dataset_of, independent_patients
-from training.predictability.settings import Settings
-from training.predictability.study import run_study
+from zcor.models.errors import CohortError, InputError
+from zcor.models.predictability.profile import profiles
+from zcor.training.predictability.settings import StudySettings
+from zcor.training.predictability.study import run_study
 
 
 def test_a_sampled_study_on_a_cluster_still_measures_every_patient(tmp_path, cluster):  # noqa: F811
     patients = independent_patients(120, 10, 2)
-    study = run_study(dataset_of(patients, 50), tmp_path, Settings(max_codes=1000), cluster[0])
+    study = run_study(dataset_of(patients, 50), tmp_path, StudySettings(max_codes=1000), cluster[0])
     assert json.loads((tmp_path / "report.json").read_text()) == study.results
     assert study.results["sample"] == {"patients": 50, "diagnoses": 1000, "complete": False}
     assert "a random sample of 50 patients" in (tmp_path / "report.html").read_text()
@@ -30,7 +30,7 @@ def test_a_sampled_study_on_a_cluster_still_measures_every_patient(tmp_path, clu
 
 
 def test_the_least_data_still_gives_a_report(tmp_path):
-    results = run_study(dataset_of([[(0, "401.9")]] * 11), tmp_path, Settings()).results
+    results = run_study(dataset_of([[(0, "401.9")]] * 11), tmp_path, StudySettings()).results
     assert results["levels"]["cat4"]["predictors"]["mixed"]["top_1"]["mean"] == 1
     assert results["levels"]["cat4"]["entropy"]["correlated"]["mean"] is None
 
@@ -38,11 +38,11 @@ def test_the_least_data_still_gives_a_report(tmp_path):
 def test_too_few_patients_leave_an_earlier_study_alone(tmp_path):
     (tmp_path / "patients.csv").write_text("earlier")
     with pytest.raises(CohortError, match=r"needs 11 included patients.*0 included.*30 too_short"):
-        run_study(dataset_of(independent_patients(30, 5, 1)), tmp_path, Settings(paper_filters=True))
+        run_study(dataset_of(independent_patients(30, 5, 1)), tmp_path, StudySettings(paper_filters=True))
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"patients.csv": "earlier"}
 
 
 @pytest.mark.parametrize("setting", [{"delta": 0}, {"delta": float("nan")}, {"max_codes": 0}])
 def test_impossible_settings_are_refused(setting):
     with pytest.raises(InputError, match="must be between"):
-        Settings(**setting)
+        StudySettings(**setting)

@@ -6,11 +6,11 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.store.artifact import MIN_PATIENTS
 from tests.models.predictability.naive import histories_of, icd9_codes
-from training.predictability.population import WIDENING, descriptive, flow, histogram
-from training.predictability.settings import Settings
-from training.predictability.survey import survey
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.predictability.population import WIDENING, descriptive, flow, histogram
+from zcor.training.predictability.settings import StudySettings
+from zcor.training.predictability.survey import survey
 
 A, B, C = icd9_codes(3)
 LONG = [(7 * week, A) for week in range(20)]
@@ -19,7 +19,7 @@ BATCH = [(200, A), (200, B), (200, C)]
 
 def test_describes_what_lies_before_as_of():
     patients = [[(0, A), (0, B), (7, A), (10, A), (40, C), (999, A)], [(3, B)], []]
-    counts = survey(histories_of(patients, as_of=500), Settings()).tallies.counts
+    counts = survey(histories_of(patients, as_of=500), StudySettings()).tallies.counts
     assert counts["codes_per_visit"] == {1: 4, 2: 1}
     assert counts["days_between_visits"] == {7: 1, 3: 1, 30: 1}
     assert counts["median_days_between_visits"] == {7: 1}
@@ -30,7 +30,7 @@ def test_describes_what_lies_before_as_of():
 
 def test_the_filters_drop_large_visits_and_then_short_histories():
     histories = histories_of([LONG + BATCH] * 12 + [LONG[1:] + BATCH] * 11)
-    found = survey(histories, Settings(paper_filters=True))
+    found = survey(histories, StudySettings(paper_filters=True))
     counts = flow(found.tallies)
     assert counts["patients"] == {
         "read": 23,
@@ -46,11 +46,11 @@ def test_the_filters_drop_large_visits_and_then_short_histories():
         "in_short_histories": 209,
     }
     assert found.drawn.lengths.tolist() == [20] * 12
-    assert survey(histories, Settings()).drawn.lengths.tolist() == [23] * 12 + [22] * 11
+    assert survey(histories, StudySettings()).drawn.lengths.tolist() == [23] * 12 + [22] * 11
 
 
 def test_a_small_count_cannot_be_had_by_subtraction():
-    tallies = survey(histories_of([LONG] * 30 + [[]] * 2), Settings()).tallies
+    tallies = survey(histories_of([LONG] * 30 + [[]] * 2), StudySettings()).tallies
     assert flow(tallies)["patients"] == {
         "read": 32,
         "included": None,
@@ -62,7 +62,7 @@ def test_a_small_count_cannot_be_had_by_subtraction():
 
 def test_the_table_has_every_patient_and_no_formula():
     histories = replace(histories_of([LONG, LONG, []]), ids=["=1+1", "b", "c"], invalid={1: "no birth date"})
-    table = pl.read_csv(survey(histories, Settings()).table)
+    table = pl.read_csv(survey(histories, StudySettings()).table)
     assert table.select(
         "patient_id", "status", "reason", "entropy_cat4_length", "entropy_cat4_random"
     ).rows() == [
@@ -74,12 +74,13 @@ def test_the_table_has_every_patient_and_no_formula():
 
 def test_a_shard_without_diagnoses_is_surveyed():
     assert (
-        survey(histories_of([[], []]), Settings(paper_filters=True)).tallies.statuses()["no_diagnoses"] == 2
+        survey(histories_of([[], []]), StudySettings(paper_filters=True)).tallies.statuses()["no_diagnoses"]
+        == 2
     )
 
 
 def test_a_batch_import_stands_out_among_the_weeks():
-    tallies = survey(histories_of([LONG] * 20 + [[(14, A)]] * 40), Settings()).tallies
+    tallies = survey(histories_of([LONG] * 20 + [[(14, A)]] * 40), StudySettings()).tallies
     weekly = descriptive(tallies)["weekly_visits"]
     assert weekly.pop("1970-01-12") == 3
     assert set(weekly.values()) == {1}

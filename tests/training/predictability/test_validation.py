@@ -3,23 +3,24 @@ from math import log, log2
 import numpy as np
 import pytest
 
-from models.icd.hierarchy import CODE, LEVELS
-from models.predictability.ngrams import BOUNDARY
-from models.records.dataset import open_dataset
 from tests.models.predictability import naive
 from tests.training.predictability.sources import corpus_of, independent_patients, markov_patients
-from training.predictability.corpus import Drawn, Sampler
-from training.predictability.folds import estimate, p_value_above_zero
-from training.predictability.settings import Settings
-from training.predictability.study import cross_validate
-from training.predictability.validation import Validation
+from zcor.models.icd.hierarchy import CODE, LEVELS
+from zcor.models.predictability.ngrams import BOUNDARY
+from zcor.models.readers.dataset import open_dataset
+from zcor.training.predictability.corpus import Drawn, Sampler
+from zcor.training.predictability.folds import estimate, p_value_above_zero
+from zcor.training.predictability.settings import StudySettings
+from zcor.training.predictability.study import cross_validate
+from zcor.training.predictability.validation import Validation
 
 
 def test_estimates_converge_to_a_markov_sources_entropy_rate():
     row = np.array([0.1, 0.6, 0.2, 0.05, 0.05])
     rate, transitions = -(row * np.log2(row)).sum(), [np.roll(row, k) for k in range(5)]
     few, many = (
-        cross_validate(corpus_of(markov_patients(transitions, n, 500)), CODE, Settings()) for n in (20, 300)
+        cross_validate(corpus_of(markov_patients(transitions, n, 500)), CODE, StudySettings())
+        for n in (20, 300)
     )
     errors = [
         [found["predictors"][f"{n}-gram"]["cross_entropy"]["mean"] - rate for n in (2, 5)]
@@ -40,11 +41,11 @@ def test_estimates_converge_to_a_markov_sources_entropy_rate():
 
 @pytest.mark.parametrize("per_visit", [1, 4])
 def test_independent_codes_show_no_order(per_visit):
-    found = cross_validate(corpus_of(independent_patients(600, 8, per_visit)), CODE, Settings())
+    found = cross_validate(corpus_of(independent_patients(600, 8, per_visit)), CODE, StudySettings())
     assert min(ngram["shuffled_within"]["p_value"] for ngram in found["ngrams"]) > 0.02
 
 
-@pytest.mark.parametrize("settings", [Settings(), Settings(smoothing="additive", delta=0.5)])
+@pytest.mark.parametrize("settings", [StudySettings(), StudySettings(smoothing="additive", delta=0.5)])
 def test_folds_equal_models_fitted_on_the_other_patients_alone(settings):
     corpus = corpus_of(independent_patients(20, 4, 2, alphabet=5))
     found = cross_validate(corpus, CODE, settings)["ngrams"][1]
@@ -67,7 +68,7 @@ def test_folds_equal_models_fitted_on_the_other_patients_alone(settings):
 
 
 def test_sparse_orders_are_marked_and_less_stable():
-    unigram, *_, fifth = cross_validate(corpus_of(independent_patients(200, 20, 1)), CODE, Settings())[
+    unigram, *_, fifth = cross_validate(corpus_of(independent_patients(200, 20, 1)), CODE, StudySettings())[
         "ngrams"
     ]
     assert (unigram["bias"]["trusted"], fifth["bias"]["trusted"]) == (True, False)
@@ -87,7 +88,7 @@ def test_the_mixed_model_wins_on_real_histories(reference_data):
         sampler.add(Drawn.of(dataset.shards[0].load(), 0))
     corpus = sampler.finish()
     for level in range(len(LEVELS)):
-        others = cross_validate(corpus, level, Settings())["predictors"]
+        others = cross_validate(corpus, level, StudySettings())["predictors"]
         mixed = others.pop("mixed")
         assert mixed["top_5"]["mean"] > max(other["top_5"]["mean"] for other in others.values())
         del others["commonest"]

@@ -8,9 +8,19 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from training.reports import numbers
-from training.reports.charts import chart
-from training.reports.document import Bullets, Facts, Heading, Notice, Section, Table, Tile, Tiles, render
+from zcor.training.reports import numbers
+from zcor.training.reports.charts import chart
+from zcor.training.reports.document import (
+    Bullets,
+    Facts,
+    Heading,
+    Notice,
+    Section,
+    Table,
+    Tile,
+    Tiles,
+    render,
+)
 
 MARKUP = '"><script>alert(1)</script> $a$'
 

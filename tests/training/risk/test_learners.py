@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from models.errors import InputError
-from models.icd.codes import ROW_MASK
-from models.icd.normalise import normalise
-from models.records.histories import Patients
-from models.risk.calibration import FIGURES, PERCENTILES, Calibration, interpret
-from models.risk.features.terms import ASPECT_COUNT
-from models.risk.network import _weigh
-from training.risk.calibration import _line, _threshold
-from training.risk.dictionary import PRIOR_COUNT, fit_p_scores
-from training.risk.regression import _loss
-from training.risk.settings import read_settings
+from zcor.models.errors import InputError
+from zcor.models.icd.codes import ROW_MASK
+from zcor.models.icd.normalise import normalise
+from zcor.models.records.histories import Patients
+from zcor.models.risk.calibration import FIGURES, PERCENTILES, Calibration, interpret
+from zcor.models.risk.features.terms import ASPECT_COUNT
+from zcor.models.risk.network import _weigh
+from zcor.training.risk.calibration import _line, _threshold
+from zcor.training.risk.dictionary import PRIOR_COUNT, fit_p_scores
+from zcor.training.risk.regression import _loss
+from zcor.training.risk.settings import read_settings
 
 seeds = st.integers(0, 10_000)
 

@@ -5,21 +5,21 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from models.errors import CohortError
-from models.icd.normalise import normalise
-from models.icd.targets import within
-from models.records.dataset import Dataset, open_dataset
-from models.records.histories import MALE, Histories
-from models.risk.features.extractor import GROUPS, PAPER_GROUPS
-from models.risk.scorer import Scorer
-from models.risk.storage import to_artifact
-from models.store.artifact import MIN_PATIENTS
-from models.store.store import Store
-from training.cohorts.splits import draw_lots
-from training.risk.fitting import fit_model
-from training.risk.settings import read_settings
-from training.risk.train import split_cohorts, train
-from training.simulator import Settings, simulate
+from zcor.models.errors import CohortError
+from zcor.models.icd.normalise import normalise
+from zcor.models.icd.targets import within
+from zcor.models.readers.dataset import Dataset, open_dataset
+from zcor.models.records.histories import MALE, Histories
+from zcor.models.risk.features.extractor import GROUPS, PAPER_GROUPS
+from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.storage import to_artifact
+from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.models.store.store import Store
+from zcor.training.cohorts.splits import split_patients
+from zcor.training.risk.fitting import fit_model
+from zcor.training.risk.settings import read_settings
+from zcor.training.risk.train import split_cohorts, train
+from zcor.training.simulator import SimulatorSettings, simulate
 
 
 def load(folder):
@@ -89,7 +89,7 @@ def test_the_papers_recipe(fresh):
 
 @pytest.mark.parametrize(("recipe", "design"), [("default", "screening"), ("paper", "paper")])
 def test_an_unrelated_outcome_cannot_be_predicted(tmp_path, recipe, design):
-    simulate(16_000, 3, tmp_path / "null", Settings(signal=False))
+    simulate(16_000, 3, tmp_path / "null", SimulatorSettings(signal=False))
     model, test = fit(load(tmp_path / "null"), recipe=recipe)
     cases = test[design].count_patients(test[design].rows.outcome[:, 0])
     assert cases > 50
@@ -98,7 +98,7 @@ def test_an_unrelated_outcome_cannot_be_predicted(tmp_path, recipe, design):
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_the_test_patients_outcomes_change_no_fitted_parameter(fresh, recipe):
-    held_out = np.repeat(draw_lots(fresh.ids, 0).test, np.diff(fresh.diagnoses.offsets))
+    held_out = np.repeat(split_patients(fresh.ids, 0).test, np.diff(fresh.diagnoses.offsets))
     codes = fresh.diagnoses.codes.copy()
     was_target = within(read_settings().study.target.blocking_bounds(), codes)
     codes[held_out & was_target] = normalise("I10", None, 0)
@@ -111,7 +111,7 @@ def test_the_test_patients_outcomes_change_no_fitted_parameter(fresh, recipe):
 
 
 def test_no_term_of_few_patients_is_stored(scorer, simulated):
-    development = simulated.take(np.flatnonzero(~draw_lots(simulated.ids, 0).test))
+    development = simulated.take(np.flatnonzero(~split_patients(simulated.ids, 0).test))
     offsets, _, codes = development.diagnoses
     terms = scorer.model.vocabulary.of_row[codes % 2**20]
     patient = np.repeat(np.arange(len(development)), np.diff(offsets) * terms.shape[1])

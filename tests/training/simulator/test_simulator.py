@@ -8,16 +8,16 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import ZCOR
-from models.errors import InputError
-from training.simulator import PlantedCause, Settings, conditions, simulate
+from tests.servers import ZCOR
+from zcor.models.errors import InputError
+from zcor.training.simulator import PlantedCause, SimulatorSettings, conditions, simulate
 
 DEMENTIA = [code for pair in conditions.DEMENTIAS for code in pair]
 TABLES = ("patients", "diagnoses", "prescriptions")
 
 
 def tables(folder, patients, seed=0, **settings):
-    simulate(patients, seed, folder, Settings(**settings))
+    simulate(patients, seed, folder, SimulatorSettings(**settings))
     people, diagnoses, drugs = (pl.read_parquet(folder / f"{table}.parquet") for table in TABLES)
     cases = diagnoses.filter(pl.col("code").is_in(DEMENTIA))
     onsets = cases.group_by("patient_id").agg(onset=pl.col("date").min())
@@ -127,7 +127,7 @@ def test_a_planted_cause_multiplies_the_hazard(tmp_path):
 
 def test_a_seed_fixes_the_data_in_either_format(tmp_path):
     for name, seed, file_format in [("a", 1, "parquet"), ("b", 1, "csv"), ("c", 2, "parquet")]:
-        simulate(1200, seed, tmp_path / name, Settings(use=25), file_format)
+        simulate(1200, seed, tmp_path / name, SimulatorSettings(use=25), file_format)
     for table in TABLES:
         parquet = pl.read_parquet(tmp_path / "a" / f"{table}.parquet")
         assert parquet.equals(pl.read_csv(tmp_path / "b" / f"{table}.csv", schema=parquet.schema))

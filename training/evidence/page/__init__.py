@@ -1,9 +1,9 @@
 """The report as a page. It is written from the report's JSON alone, so the two cannot disagree."""
 
-from training.evidence.findings import Json
-from training.evidence.page import card, groups, performance, summary
-from training.evidence.page.words import target_name
-from training.reports.document import render
+from zcor.training.evidence.findings import Json
+from zcor.training.evidence.page import card, groups, performance, summary
+from zcor.training.evidence.page.words import target_name
+from zcor.training.reports.document import render
 
 
 def write_page(report: Json) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from training.cohorts.splits import FOLDS
-from training.evidence.findings import Json
-from training.evidence.page.words import SEX_NAMES, grouped_table, period, span, target_name
-from training.evidence.sample import RESAMPLES
-from training.reports.document import Block, Bullets, Facts, Heading, Section, Table
-from training.reports.numbers import count
+from zcor.training.cohorts.splits import FOLDS
+from zcor.training.evidence.findings import Json
+from zcor.training.evidence.page.words import SEX_NAMES, grouped_table, period, span, target_name
+from zcor.training.evidence.sample import RESAMPLES
+from zcor.training.reports.document import Block, Bullets, Facts, Heading, Section, Table
+from zcor.training.reports.numbers import count
 
 USE = (
     "To choose whom a clinician should assess or follow more closely. It is not a diagnosis, and no ground "

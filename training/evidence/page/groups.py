@@ -4,9 +4,9 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from training.evidence.findings import SPECIFICITIES, Json
-from training.evidence.page import plots
-from training.evidence.page.words import (
+from zcor.training.evidence.findings import SPECIFICITIES, Json
+from zcor.training.evidence.page import plots
+from zcor.training.evidence.page.words import (
     SEX_NAMES,
     TOO_FEW,
     auc_cells,
@@ -17,9 +17,9 @@ from training.evidence.page.words import (
     within,
     without_repeats,
 )
-from training.reports.charts import chart
-from training.reports.document import Block, Figure, Heading, Section, Table
-from training.reports.numbers import count, percent
+from zcor.training.reports.charts import chart
+from zcor.training.reports.document import Block, Figure, Heading, Section, Table
+from zcor.training.reports.numbers import count, percent
 
 RISK_NAMES = {"all": "All", "high": "High", "low": "Low"}
 CATEGORIES_SHOWN = 20

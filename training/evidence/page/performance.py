@@ -2,10 +2,10 @@
 
 from matplotlib.axes import Axes
 
-from training.evidence.findings import Json
-from training.evidence.page import plots
-from training.evidence.page.words import (
-    CONTESTANTS,
+from zcor.training.evidence.findings import Json
+from zcor.training.evidence.page import plots
+from zcor.training.evidence.page.words import (
+    PREDICTORS,
     signed,
     span,
     two_places,
@@ -13,9 +13,9 @@ from training.evidence.page.words import (
     within,
     without_repeats,
 )
-from training.reports.charts import chart
-from training.reports.document import Figure, Section, Table
-from training.reports.numbers import decimal, percent
+from zcor.training.reports.charts import chart
+from zcor.training.reports.document import Figure, Section, Table
+from zcor.training.reports.numbers import decimal, percent
 
 SMALLEST_P = 0.0001
 
@@ -24,7 +24,7 @@ def discrimination(horizons: list[Json]) -> Section:
     rows = [
         [
             span(found["horizon_years"]),
-            CONTESTANTS[name],
+            PREDICTORS[name],
             with_interval(result["auc"]),
             with_interval(result["model_ahead_by"], signed) if result["model_ahead_by"] else "",
             with_interval(result["average_precision"]),
@@ -56,7 +56,7 @@ def _curves(found: Json) -> Figure:
         plots.roc_by_sex(third, found)
 
     aucs = (
-        f"{CONTESTANTS[name]} {decimal(each['auc']['value'])}"
+        f"{PREDICTORS[name]} {decimal(each['auc']['value'])}"
         for name, each in found["discrimination"].items()
     )
     return chart(

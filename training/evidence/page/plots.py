@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator
 
-from models.compiled import Floats
-from training.evidence.findings import Json
-from training.evidence.page.words import CONTESTANTS, SEX_NAMES
-from training.evidence.trials import MODEL
-from training.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
-from training.reports.numbers import percent
+from zcor.models.compiled import Floats
+from zcor.training.evidence.findings import Json
+from zcor.training.evidence.page.words import PREDICTORS, SEX_NAMES
+from zcor.training.evidence.predictions import MODEL
+from zcor.training.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
+from zcor.training.reports.numbers import percent
 
 # Dashes and markers repeat what the colours say, for a page printed in grey.
 LINES: dict[str, dict[str, Any]] = {
@@ -30,7 +30,7 @@ def roc(axes: Axes, found: Json) -> None:
     for name, result in found["discrimination"].items():
         rates = 1 - _column(result["curve"], "specificity")
         value, low, high = _estimates(result["curve"], "sensitivity")
-        axes.plot([0, *rates, 1], [0, *value, 1], label=CONTESTANTS[name], **LINES[name])
+        axes.plot([0, *rates, 1], [0, *value, 1], label=PREDICTORS[name], **LINES[name])
         if name == MODEL:
             axes.fill_between(
                 [0, *rates, 1], [0, *low, 1], [0, *high, 1], color=BLUE, alpha=0.15, linewidth=0
@@ -81,9 +81,7 @@ def net_benefit(axes: Axes, found: Json) -> None:
     for name, points in found["net_benefit"].items():
         style = LINES.get(name, {"color": INK, "linewidth": 0.9})
         benefit = 1000 * _column(points, "net_benefit")
-        axes.plot(
-            _column(points, "threshold"), benefit, label=CONTESTANTS.get(name, "Flag everyone"), **style
-        )
+        axes.plot(_column(points, "threshold"), benefit, label=PREDICTORS.get(name, "Flag everyone"), **style)
     axes.axhline(0, **GUIDE)
     most = 1000 * found["incidence"]
     axes.set(title="Net benefit", xlabel="Probability at which to act", ylabel="Net cases found per 1,000")
@@ -97,7 +95,7 @@ def aucs(axes: Axes, title: str, xlabel: str, groups: Mapping[str, Json | None])
     for name, key, marker in ((MODEL, "auc", "o"), ("age_sex", "age_sex_auc", "s")):
         estimates = _estimates([figures or {} for figures in groups.values()], key)
         shifted = places + (-0.05 if name == MODEL else 0.05)
-        _with_bars(axes, shifted, estimates, label=CONTESTANTS[name], marker=marker, **LINES[name])
+        _with_bars(axes, shifted, estimates, label=PREDICTORS[name], marker=marker, **LINES[name])
     axes.axhline(0.5, **GUIDE)
     axes.set(title=title, xlabel=xlabel, ylabel="AUC", ylim=(min(0.45, axes.get_ylim()[0]), 1))
     _name_places(axes, list(groups))

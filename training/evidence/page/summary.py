@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from training.evidence.findings import Json
-from training.evidence.page.words import (
-    CONTESTANTS,
+from zcor.training.evidence.findings import Json
+from zcor.training.evidence.page.words import (
+    PREDICTORS,
     grouped_table,
     interval,
     not_evaluated,
@@ -14,9 +14,9 @@ from training.evidence.page.words import (
     with_interval,
     within,
 )
-from training.evidence.trials import MODEL
-from training.reports.document import Block, Bullets, Notice, Section, Tile, Tiles
-from training.reports.numbers import MISSING, decimal, percent
+from zcor.training.evidence.predictions import MODEL
+from zcor.training.reports.document import Block, Bullets, Notice, Section, Tile, Tiles
+from zcor.training.reports.numbers import MISSING, decimal, percent
 
 TOLERANCE = 0.1
 """How far from 1 the calibration slope and observed over expected may lie."""
@@ -91,7 +91,7 @@ def _best_baseline(found: Json) -> str:
 def _against(found: Json, rival: str) -> str:
     lead = found["discrimination"][rival]["model_ahead_by"]
     how = "better" if lead["low"] > 0 else "worse" if lead["high"] < 0 else "not clearly better or worse"
-    name = "age and sex" if rival == "age_sex" else CONTESTANTS[rival]
+    name = "age and sex" if rival == "age_sex" else PREDICTORS[rival]
     return f"{how} than {name} (AUC {signed(lead['value'])})"
 
 

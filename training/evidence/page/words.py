@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from training.evidence.baselines import BASELINES
-from training.evidence.findings import BOTH_SEXES, Json
-from training.evidence.trials import MODEL
-from training.reports.document import Table
-from training.reports.numbers import decimal
+from zcor.training.evidence.baselines import BASELINES
+from zcor.training.evidence.findings import BOTH_SEXES, Json
+from zcor.training.evidence.predictions import MODEL
+from zcor.training.reports.document import Table
+from zcor.training.reports.numbers import decimal
 
-CONTESTANTS = {MODEL: "This model", **BASELINES}
+PREDICTORS = {MODEL: "This model", **BASELINES}
 SEX_NAMES = {BOTH_SEXES: "Both", "F": "Women", "M": "Men"}
 TOO_FEW = "too few cases"
 TARGET_NAMES = {

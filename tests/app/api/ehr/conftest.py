@@ -5,7 +5,7 @@ from threading import Thread
 
 import pytest
 
-from tests.models.records.fhir.builders import bundle, renderings
+from tests.models.readers.fhir.builders import bundle, renderings
 
 
 class Ehr(ThreadingHTTPServer):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from app.api.ehr.prefetch import templates
-from models.icd.targets import load_target
+from zcor.app.api.ehr.prefetch import templates
+from zcor.models.icd.targets import load_target
 
 HOOK = "/cds-services/dementia-risk"
 SEARCH = "/r4/Condition?patient=MARKER-1"

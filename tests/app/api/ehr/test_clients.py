@@ -7,10 +7,10 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from app.api.ehr import clients
-from app.api.problems import Problem
-from app.settings import load_settings
-from models.errors import InputError
+from zcor.app.api.ehr import clients
+from zcor.app.api.problems import Problem
+from zcor.app.settings import load_settings
+from zcor.models.errors import InputError
 
 HOOK = "/cds-services/dementia-risk"
 PUBLIC_URL = "https://cds.example/zcor"

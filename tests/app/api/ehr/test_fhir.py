@@ -6,7 +6,7 @@ from fhir.resources.R4B.capabilitystatement import CapabilityStatement
 from fhir.resources.R4B.operationoutcome import OperationOutcome
 from fhir.resources.R4B.riskassessment import RiskAssessment
 
-from tests.models.records.fhir.builders import SNOMED, bundle, concept, condition, patient, renderings
+from tests.models.readers.fhir.builders import SNOMED, bundle, concept, condition, patient, renderings
 
 PREDICT = "/fhir/RiskAssessment/$predict"
 EXAMPLES = Path(__file__).parents[4] / "examples"

@@ -1,0 +1,106 @@
+"""Medicare files as CMS ships them: DE-SynPUF, and research files (RIF) with long column names."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from zcor.models.errors import InputError
+from zcor.models.readers.claims.enrolment import ENROLMENT_COLUMNS, YEAR, observed_periods
+from zcor.models.readers.folder import tables_under
+from zcor.models.readers.options import ReadOptions
+from zcor.models.readers.rows import Remarks, Rows
+from zcor.models.readers.tables.table import Column, Table
+from zcor.models.readers.wide import CodeColumn, RowFilter, read_diagnoses
+
+_ID = Column("patient_id", ("BENE_ID", "DESYNPUF_ID"), required=True, renamed=True)
+_BIRTH = Column("birth_date", ("BENE_BIRTH_DT",), "birth", required=True, renamed=True)
+_BENEFICIARY = (
+    _ID,
+    _BIRTH,
+    Column("sex", ("BENE_SEX_IDENT_CD", "SEX_IDENT_CD"), required=True, renamed=True),
+    Column("death_date", ("BENE_DEATH_DT", "DEATH_DT"), "date", renamed=True),
+    *ENROLMENT_COLUMNS,
+)
+_SEXES = {"1": "M", "2": "F"}
+
+_THROUGH = Column("CLM_THRU_DT", kind="date", required=True)
+_DATES = (Column("NCH_BENE_DSCHRG_DT", kind="date"), _THROUGH, Column("CLM_FROM_DT", kind="date"))
+_DIAGNOSIS = re.compile(r"(.*dgnse?|rsnvisit)cd([0-9]*)")
+_FINAL, _CHANGE = Column("FINAL_ACTION"), Column("DML_IND")
+
+
+def recognises(path: Path) -> bool:
+    return path.is_dir() and any(_open(file).has(_ID) for file in tables_under(path)[:100])
+
+
+def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
+    tables = [_open(file) for file in tables_under(path)]
+    claims = [table for table in tables if table.has(_ID) and _codes(table)]
+    people = [table for table in tables if table.has(_ID) and table.has(_BIRTH) and table not in claims]
+    if not people or not claims:
+        missing = "claims file (with DGNS_CD columns)" if people else "beneficiary file (with BENE_BIRTH_DT)"
+        raise InputError(f"{path} has CMS files but no {missing}")
+    if others := [table.label for table in tables if table not in claims and table not in people]:
+        remarks.note(f"Files that are not used: {', '.join(others)}")
+
+    years = {table: _year(table) for table in people}
+    first_year = min(filter(None, years.values()), default=None)
+    for table, year in years.items():
+        if year is None:
+            remarks.note(f"{table.label} does not say which year it covers, so its enrolment is not used.")
+        for frame in table.read(_BENEFICIARY, options.date_order):
+            yield Rows("patients", frame.with_columns(pl.col("sex").replace(_SEXES)), table.label)
+            if year and first_year:
+                yield Rows("details", observed_periods(frame, year, first_year), table.label)
+    if first_year:
+        remarks.note("Observation is the months in both Parts A and B and outside Medicare Advantage.")
+
+    for table in claims:
+        standing = RowFilter((_FINAL, _CHANGE), partial(_standing, remarks))
+        for rows in read_diagnoses(table, _ID, _DATES, _codes(table), options.date_order, standing):
+            yield rows
+            if first_year:
+                yield Rows("details", _seen_before(rows.frame, first_year), table.label)
+
+
+def _open(file: Path) -> Table:
+    return Table.open(file, (*_BENEFICIARY, *_DATES))
+
+
+def _year(table: Table) -> int | None:
+    """The earliest reference year in the file, or else the one year in its name."""
+    if table.has(YEAR):
+        years = (frame[YEAR.name].cast(pl.Int32, strict=False).drop_nulls() for frame in table.read([YEAR]))
+        return min((int(found.sort()[0]) for found in years if len(found)), default=None)
+    named = re.findall(r"(?<![0-9])(?:19|20)[0-9]{2}(?![0-9])", table.label)
+    return int(named[0]) if len(named) == 1 else None
+
+
+def _codes(table: Table) -> list[CodeColumn]:
+    """Each diagnosis column. SynPUF names the system in the header; RIF has a version column beside it."""
+    return [
+        CodeColumn(Column(name, kind="code"), "icd9" if "icd9" in name else Column(f"{at[1]}vrsncd{at[2]}"))
+        for name in table.names
+        if (at := _DIAGNOSIS.fullmatch(name))
+    ]
+
+
+def _standing(remarks: Remarks, claims: pl.DataFrame) -> pl.DataFrame:
+    kept = claims
+    for name, withdrawn in ((_FINAL.name, "N"), (_CHANGE.name, "DELETE")):
+        if name in claims.columns:
+            kept = kept.remove(pl.col(name) == withdrawn)
+    remarks.count("Deleted or superseded claim rows left out", len(claims) - len(kept))
+    return kept
+
+
+def _seen_before(diagnoses: pl.DataFrame, first_year: int) -> pl.DataFrame:
+    """Enrolment before the first beneficiary file is unknown, not absent, so claims stand in for it."""
+    eve = date(first_year - 1, 12, 31)
+    earlier = diagnoses.filter(pl.col("date").is_between(date(1966, 7, 1), eve))  # Medicare began then.
+    starts = earlier.group_by("patient_id", maintain_order=True).agg(observation_start=pl.col("date").min())
+    return starts.with_columns(observation_end=eve)

@@ -1,0 +1,78 @@
+"""The column-map file: which files and columns of an unknown layout hold what."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from zcor.models.errors import InputError
+from zcor.models.files import read_toml
+from zcor.models.records.requests import FieldFault
+
+Item = TypeVar("Item")
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+OneOrMore = Annotated[list[Item], BeforeValidator(_listed), Field(min_length=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class FileMap(_Section):
+    files: OneOrMore[str]
+    """Patterns such as `claims_*.csv`, relative to DATA."""
+    patient_id: str
+
+
+class PatientMap(FileMap):
+    sex: str | None = None
+    birth_date: str | None = None
+    observation_start: str | None = None
+    observation_end: str | None = None
+    death_date: str | None = None
+    as_of: str | None = None
+    female: OneOrMore[str] | None = None
+    male: OneOrMore[str] | None = None
+
+
+class DiagnosisMap(FileMap):
+    date: OneOrMore[str]
+    """The first that a row has is its date, so a stay's discharge date goes first."""
+    codes: OneOrMore[str]
+    """Headers, or patterns such as `DX*`."""
+    system: str | None = None
+    """`icd9`, `icd10`, or the header of a column that says which."""
+
+
+class PrescriptionMap(FileMap):
+    date: str
+    drug: str
+
+
+class MedsMap(_Section):
+    """Regular expressions over MEDS codes. Where a value is wanted, it is the first group."""
+
+    icd9: str = r"(?i)^(?:DIAGNOSIS//)?ICD(?://|_)?9(?:CM)?(?://|/|_)([^/]+)$"
+    icd10: str = r"(?i)^(?:DIAGNOSIS//)?ICD(?://|_)?10(?:CM)?(?://|/|_)([^/]+)$"
+    sex: str = r"(?i)^(?:[^/]*_|[^/]*//)?(?:GENDER|SEX)(?://|/|_)([^/]+)$"
+    drug: str = r"(?i)^(?:MEDICATION|DRUG|PRESCRIPTION|RX)//(.+)$"
+
+
+class ColumnMap(_Section):
+    patients: OneOrMore[PatientMap] = []
+    diagnoses: OneOrMore[DiagnosisMap] = []
+    prescriptions: OneOrMore[PrescriptionMap] = []
+    meds: MedsMap = MedsMap()
+
+
+def load_column_map(path: Path) -> ColumnMap:
+    try:
+        return ColumnMap.model_validate(read_toml(path))
+    except ValidationError as error:
+        faults = (str(FieldFault(fault["loc"], fault["msg"])) for fault in error.errors())
+        raise InputError(f"{path.name}: {'; '.join(faults)}") from None

@@ -1,0 +1,141 @@
+"""Opening DATA, in any format, as shards of `Histories`."""
+
+import hashlib
+import json
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+
+from zcor.models.errors import InputError, LimitError
+from zcor.models.parallel import Shard
+from zcor.models.progress import Progress, silent
+from zcor.models.readers.detect import read_rows
+from zcor.models.readers.options import ReadOptions
+from zcor.models.readers.rows import Remarks, Rows
+from zcor.models.readers.staging.calendar import Calendar
+from zcor.models.readers.staging.layout import SHARD_PATIENTS
+from zcor.models.readers.staging.shard import StagedShard, Timing
+from zcor.models.readers.staging.spill import Spill
+from zcor.models.readers.staging.stager import Stager
+from zcor.models.records.histories import Histories, to_date, to_day
+
+__all__ = ["Dataset", "ReadOptions", "Shard", "open_dataset"]
+
+DEFAULT_OPTIONS = ReadOptions()
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class _Loaded:
+    histories: Histories
+
+    def load(self) -> Histories:
+        return self.histories
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Dataset:
+    shards: Sequence[Shard]
+    """Consecutive patients in input order. The same input always gives the same shards."""
+    patients: int
+    last_day: int
+    simulated: bool
+    fingerprint: str
+    remarks: list[str] = field(default_factory=list)
+    """What was read, assumed and left out, in sentences for the user."""
+
+    @staticmethod
+    def of(parts: Sequence[Histories]) -> "Dataset":
+        """Histories that are already in memory, one shard each."""
+        calendar, digest = Calendar(), hashlib.sha256()
+        for part in parts:
+            calendar.add_events(part.diagnoses.days)
+            calendar.add_observation_ends(part.patients.observation_end)
+            digest.update(json.dumps([part.ids, list(part.drug_names)]).encode())
+            for column in (*part.patients, *part.diagnoses, *part.drugs):
+                digest.update(np.ascontiguousarray(column).data)
+        return Dataset(
+            [_Loaded(part) for part in parts],
+            sum(map(len, parts)),
+            calendar.span()[1],
+            any(part.simulated for part in parts),
+            digest.hexdigest(),
+        )
+
+
+@contextmanager
+def open_dataset(
+    data: str,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    progress: Progress = silent,
+) -> Iterator[Dataset]:
+    """Read DATA once, checking it as a whole. The shards can be loaded until the block ends."""
+    spill = Spill(options.scratch)
+    try:
+        yield _stage(str(data), options, progress, spill)
+    finally:
+        spill.remove()
+
+
+def _stage(data: str, options: ReadOptions, progress: Progress, spill: Spill) -> Dataset:
+    remarks = Remarks()
+    stager = Stager(spill, remarks)
+    format_name, batches = read_rows(data, options, remarks)
+    with closing(_read_ahead(batches)) as ahead:
+        for rows in progress(ahead, f"Reading the {format_name}"):
+            stager.add(rows)
+            if options.max_rows is not None and stager.rows.total() > options.max_rows:
+                raise LimitError(f"the data has more than {options.max_rows:,} rows")
+    if not len(stager.patients):
+        raise InputError(f"there are no patients in the {format_name}")
+    stager.finish()
+
+    first_day, last_day = stager.calendar.span()
+    as_of = to_day(options.as_of) if isinstance(options.as_of, date) else options.as_of
+    timing = Timing(as_of, last_day, stager.calendar.present())
+    if as_of is None and stager.lacks_as_of:
+        remarks.note(f"Where the data gives no as_of, it is {to_date(last_day)}, the last date in the data.")
+    remarks.count(
+        "Diagnoses and prescriptions dated in the future or long after all others",
+        stager.calendar.events_after(last_day),
+    )
+    summary = (
+        f"Read the {format_name}, {to_date(first_day)} to {to_date(last_day)}. "
+        f"Patients: {len(stager.patients):,}; diagnoses: {stager.rows['diagnoses']:,}; "
+        f"prescriptions: {stager.rows['prescriptions']:,}."
+    )
+
+    spill.append("drugs", json.dumps(stager.drugs.names).encode())
+    drug_names = spill.part("drugs")
+    shards = [
+        StagedShard(
+            first,
+            spill.part(f"{shard}.ids"),
+            spill.part(f"{shard}.invalid"),
+            spill.part(f"{shard}.facts"),
+            spill.part(f"{shard}.diagnoses"),
+            spill.part(f"{shard}.prescriptions"),
+            drug_names,
+            timing,
+            stager.simulated,
+        )
+        for shard, first in enumerate(range(0, len(stager.patients), SHARD_PATIENTS))
+    ]
+    lines = [summary, *remarks.lines()]
+    return Dataset(shards, len(stager.patients), last_day, stager.simulated, stager.fingerprint(), lines)
+
+
+def _read_ahead(batches: Iterator[Rows]) -> Generator[Rows]:
+    """Read the next batch on another thread while this one is staged."""
+    with ThreadPoolExecutor(1, "reader") as reader:
+        try:
+            upcoming = reader.submit(next, batches, None)
+            while (rows := upcoming.result()) is not None:
+                upcoming = reader.submit(next, batches, None)
+                yield rows
+        finally:
+            if isinstance(batches, Generator):  # A database connection must be closed by its own thread.
+                reader.submit(batches.close)

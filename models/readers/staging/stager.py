@@ -1,0 +1,190 @@
+"""One pass over a format's rows, which sends each to the shard of its patient."""
+
+import hashlib
+import json
+from collections import Counter
+from datetime import date
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from zcor.models.compiled import Ints, kernel
+from zcor.models.errors import InputError
+from zcor.models.readers.rows import MAX_UNMATCHED_SHARE, PATIENT_DATES, Remarks, Rows
+from zcor.models.readers.staging.calendar import Calendar
+from zcor.models.readers.staging.layout import EVENT, FACT, SHARD_BITS, SHARD_PATIENTS
+from zcor.models.readers.staging.spill import Spill
+from zcor.models.readers.staging.vocabulary import Codes, Drugs
+from zcor.models.records.assembly import NO_SEX
+from zcor.models.records.histories import NO_DATE, OTHER_SEX, SEX_SPELLINGS, to_day
+from zcor.models.records.numbering import ABSENT, Numbering, hashed
+
+MAX_PATIENTS_WITHOUT_DIAGNOSES = 100
+
+_ROUNDED_ID = r"^[0-9][.,][0-9]+[Ee]\+[0-9]+$"
+_EARLIEST, _LATEST = to_day(date.min), to_day(date.max)  # Parquet can hold years that Python cannot.
+
+
+class Stager:
+    def __init__(self, spill: Spill, remarks: Remarks) -> None:
+        self._spill, self._remarks = spill, remarks
+        self._codes = Codes(remarks)
+        self._ids_digest = hashlib.sha256()
+        self._checksums: Counter[str] = Counter()
+        self._unmatched: Counter[str] = Counter()
+        self._first_unmatched: dict[str, str] = {}
+        self.patients = Numbering()
+        self.drugs = Drugs()
+        self.calendar = Calendar()
+        self.rows: Counter[str] = Counter()
+        self.simulated = False
+        self.lacks_as_of = False
+
+    def add(self, rows: Rows) -> None:
+        if not len(rows.frame):
+            return
+        self.rows[rows.kind] += len(rows.frame)
+        frame, patients = self._new_patients(rows) if rows.kind == "patients" else self._matched(rows)
+        if rows.kind in ("patients", "details"):
+            self._add_facts(frame, patients)
+        else:
+            self._add_events(rows.kind, frame, patients)
+
+    def finish(self) -> None:
+        """Raise the faults that only the whole input shows."""
+        if len(self.patients) > MAX_PATIENTS_WITHOUT_DIAGNOSES and not self.rows["diagnoses"]:
+            raise InputError(
+                f"there are {len(self.patients):,} patients but no diagnoses: is the export whole?"
+            )
+        for kind, count in self._unmatched.items():
+            if kind != "details" and count > MAX_UNMATCHED_SHARE * self.rows[kind]:
+                raise InputError(
+                    f"{count:,} of {self.rows[kind]:,} {kind} match no patient, the first in "
+                    f"{self._first_unmatched[kind]}; the ids must be written alike in every table, "
+                    "leading zeros included"
+                )
+            what = "Rows of deaths or enrolment" if kind == "details" else kind.capitalize()
+            self._remarks.count(f"{what} left out for matching no patient", count)
+        self._remarks.count("Diagnoses and prescriptions with no readable date", self.calendar.undated)
+
+    def fingerprint(self) -> str:
+        sums = sorted((kind, total % 2**64) for kind, total in self._checksums.items())
+        summary = json.dumps([self._ids_digest.hexdigest(), sums, self.drugs.names])
+        return hashlib.sha256(summary.encode()).hexdigest()
+
+    def _new_patients(self, rows: Rows) -> tuple[pl.DataFrame, Ints]:
+        frame = rows.frame
+        keys = _keys(frame)
+        if keys.has_nulls():  # Each is somebody, and gets a row of their own in the results.
+            serial = pl.int_range(pl.len()) + self.rows["patients"] - len(frame)
+            reason = pl.col("invalid") if "invalid" in frame.columns else None
+            frame = frame.with_columns(
+                invalid=pl.when(keys.is_null()).then(pl.lit("patient_id is missing")).otherwise(reason)
+            )
+            keys = frame.select(pl.lit(keys).fill_null("\0" + serial.cast(pl.String))).to_series()
+        self.lacks_as_of |= "as_of" not in frame.columns or frame["as_of"].has_nulls()
+        patients, new_rows = self.patients.add(hashed(keys))
+        ids = frame["patient_id"].gather(new_rows).fill_null("")
+        if ids.str.contains(_ROUNDED_ID).any():
+            raise InputError(
+                f"{rows.origin}: a spreadsheet has rounded long patient ids, to the likes of 1.23457E+11, "
+                "which can merge patients; export them again as text"
+            )
+        self._ids_digest.update(ids.str.join("").item().encode())
+        start, position = 0, len(self.patients) - len(ids)
+        while start < len(ids):
+            shard, place = divmod(position + start, SHARD_PATIENTS)
+            self._append_line(f"{shard}.ids", ids.slice(start, SHARD_PATIENTS - place).to_list())
+            start += SHARD_PATIENTS - place
+        return frame, patients
+
+    def _matched(self, rows: Rows) -> tuple[pl.DataFrame, Ints]:
+        patients = self.patients.find(hashed(_keys(rows.frame)))
+        unmatched = patients == ABSENT
+        if not unmatched.any():
+            return rows.frame, patients
+        self._unmatched[rows.kind] += int(unmatched.sum())
+        row = f", row {rows.frame['row'][int(unmatched.argmax())]}" if "row" in rows.frame.columns else ""
+        self._first_unmatched.setdefault(rows.kind, rows.origin + row)
+        return rows.frame.filter(~unmatched), patients[~unmatched]
+
+    def _add_facts(self, frame: pl.DataFrame, patients: Ints) -> None:
+        facts = np.empty(len(frame), FACT)
+        facts["patient"] = patients
+        facts["sex"] = _sexes(frame["sex"]) if "sex" in frame.columns else NO_SEX
+        for name in PATIENT_DATES:
+            facts[name] = _days(frame, name)
+        self.calendar.add_observation_ends(facts["observation_end"])
+        self._distribute("facts", facts)
+        if "simulated" in frame.columns:
+            self.simulated |= bool(frame["simulated"].any())
+        if "invalid" in frame.columns:
+            faulty = frame["invalid"].is_not_null().arg_true()
+            for patient, reason in zip(patients[faulty].tolist(), frame["invalid"][faulty], strict=True):
+                shard, place = divmod(patient, SHARD_PATIENTS)
+                self._append_line(f"{shard}.invalid", [place, reason])
+
+    def _add_events(self, kind: str, frame: pl.DataFrame, patients: Ints) -> None:
+        days = _days(frame, "date")
+        if kind == "diagnoses":
+            codes = self._codes.of(frame, days)
+            self._remarks.count("Diagnoses left out for an unusable code", int(np.count_nonzero(codes < 0)))
+        else:
+            codes = self.drugs.of(frame)
+            self._remarks.count("Prescriptions that name no drug", frame["drug"].null_count())
+        self.calendar.add_events(days)
+        events = np.empty(len(frame), EVENT)
+        events["patient"], events["day"], events["code"] = patients, days, codes
+        self._distribute(kind, events)
+
+    def _distribute(self, kind: str, records: NDArray[Any]) -> None:
+        words = records.view(np.int32).reshape(len(records), records.itemsize // 4)
+        grouped = np.empty_like(words)
+        ends = np.zeros(len(self.patients) // SHARD_PATIENTS + 2, np.int64)
+        self._checksums[kind] += _group_by_shard(words, SHARD_BITS, grouped, ends)
+        sizes = np.diff(ends[:-1], prepend=0)
+        for shard in sizes.nonzero()[0].tolist():
+            piece = grouped[ends[shard] - sizes[shard] : ends[shard]]
+            self._spill.append(f"{shard}.{kind}", piece.data.cast("B"))
+
+    def _append_line(self, name: str, values: list[Any]) -> None:
+        self._spill.append(name, json.dumps(values).encode() + b"\n")
+
+
+def _keys(frame: pl.DataFrame) -> pl.Series:
+    return frame["key"] if "key" in frame.columns else frame["patient_id"].cast(pl.String)
+
+
+def _days(frame: pl.DataFrame, name: str) -> Ints:
+    if name not in frame.columns:
+        return np.full(len(frame), NO_DATE, np.int32)
+    cells = frame[name].cast(pl.Date).to_physical()
+    if not cells.has_nulls():  # The usual case, many times quicker.
+        return cells.to_numpy().clip(_EARLIEST, _LATEST)
+    return cells.clip(_EARLIEST, _LATEST).fill_null(NO_DATE).to_numpy()
+
+
+def _sexes(cells: pl.Series) -> Ints:
+    spelled = cells.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+    return spelled.replace_strict({**SEX_SPELLINGS, "": NO_SEX}, default=OTHER_SEX).to_numpy()
+
+
+@kernel
+def _group_by_shard(words: Ints, shard_bits: int, grouped: Ints, ends: Ints) -> int:
+    """A counting sort of records whose first word is the patient. Returns a checksum that ignores order."""
+    for row in range(len(words)):
+        ends[(words[row, 0] >> shard_bits) + 1] += 1
+    for shard in range(1, len(ends)):
+        ends[shard] += ends[shard - 1]
+    checksum = 0
+    for row in range(len(words)):
+        shard = words[row, 0] >> shard_bits
+        mixed = 0
+        for word in range(words.shape[1]):
+            grouped[ends[shard], word] = words[row, word]
+            mixed = (mixed ^ mixed >> 29 ^ words[row, word]) * 0x2545F4914F6CDD1D
+        checksum += mixed
+        ends[shard] += 1
+    return checksum

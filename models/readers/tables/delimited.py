@@ -1,0 +1,103 @@
+"""CSV and its kin as a sheet: any usual separator, perhaps gzipped, perhaps with a title above the header."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from zcor.models.errors import InputError, LimitError
+from zcor.models.readers.tables.sheets import (
+    BLOCK_BYTES,
+    HEADER_SEARCH_ROWS,
+    MAX_ROW_BYTES,
+    ROW,
+    SEPARATORS,
+    likeness,
+    open_bytes,
+)
+
+
+class DelimitedSheet:
+    """With `bare_tabs`, quotation marks are ordinary text in a tab-separated file whose header has none."""
+
+    def __init__(self, path: Path, known: Collection[str], bare_tabs: bool) -> None:
+        self.label, self._path = path.name, path
+        with open_bytes(path) as file:
+            head = file.read(1 << 18)
+        if b"\0" in head:
+            raise InputError(f"{self.label} is not UTF-8 text; save it as CSV UTF-8")
+        lines = head.splitlines(keepends=True)[:HEADER_SEARCH_ROWS] or [b""]
+        texts = [line.decode("utf-8-sig", "replace")[:100_000] for line in lines]
+        splits = [
+            (number, separator, next(csv.reader([text], delimiter=separator, skipinitialspace=True), []))
+            for number, text in enumerate(texts)
+            for separator in SEPARATORS
+        ]
+        number, self._separator, header = max(splits, key=lambda split: likeness(split[2], known))
+        self.header: Sequence[str] = header
+        self._first_row, self._start = number + 2, sum(map(len, lines[: number + 1]))
+        self._line_end = b"\r" if lines[number].endswith(b"\r") else b"\n"
+        self._bare = bare_tabs and self._separator == "\t" and b'"' not in lines[number]
+
+    def batches(self, places: Sequence[int]) -> Iterator[pl.DataFrame]:
+        row = self._first_row
+        # One column more than the header has catches rows that a stray separator has shifted.
+        width = len(self.header)
+        title = self._separator.join(map(str, range(width + 1))).encode() + self._line_end
+        for block in self._blocks():
+            try:
+                frame = pl.read_csv(
+                    title + block,
+                    columns=[*places, width],
+                    separator=self._separator,
+                    eol_char=self._line_end.decode(),
+                    quote_char='"' if self._quoted(block) else None,
+                    infer_schema=False,
+                    truncate_ragged_lines=True,
+                ).with_row_index(ROW, row)
+            except pl.exceptions.PolarsError:
+                raise InputError(self._cause(block, row)) from None
+            if len(long := frame.filter(pl.col(str(width)).str.strip_chars() != "")):
+                raise InputError(f"{self.label}, row {long[ROW][0]}: more cells than the header has")
+            row += len(frame)
+            yield frame.drop(str(width))
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Whole rows, a block at a time. Polars would map or inflate the whole file into memory."""
+        with open_bytes(self._path) as file:
+            file.seek(self._start)
+            rest = b""
+            while more := file.read(BLOCK_BYTES):
+                block = rest + more
+                end = block.rfind(self._line_end) + 1
+                quotes = block.count(b'"', 0, end) if self._quoted(block) else 0
+                while quotes % 2:  # That line end is inside a quoted cell.
+                    earlier = block.rfind(self._line_end, 0, block.rfind(b'"', 0, end)) + 1
+                    quotes, end = quotes - block.count(b'"', earlier, end), earlier
+                rest = block[end:]
+                if len(rest) > MAX_ROW_BYTES:
+                    raise LimitError(
+                        f"{self.label} has an unclosed quote or a row over {MAX_ROW_BYTES >> 20} MB"
+                    )
+                if end:
+                    yield block[:end]
+            if rest:
+                yield rest
+
+    def _quoted(self, block: bytes) -> bool:
+        """Whether any cell opens with a quotation mark. One within a cell, as in 5'10", is just text."""
+        if self._bare or b'"' not in block:
+            return False
+        return block[:1] == b'"' or self._separator.encode() + b'"' in block or self._line_end + b'"' in block
+
+    def _cause(self, block: bytes, first_row: int) -> str:
+        """Polars' own message would quote the cell."""
+        try:
+            text = block.decode()
+        except UnicodeDecodeError as error:
+            row = first_row + block.count(self._line_end, 0, error.start)
+            return f"{self.label}, row {row}: not UTF-8 text; save it as CSV UTF-8"
+        odd = (row for row, line in enumerate(io.StringIO(text), first_row) if line.count('"') % 2)
+        return f"{self.label}, from row {next(odd, first_row)}: a quotation mark is unclosed or misplaced"

@@ -1,0 +1,164 @@
+"""`Table`: the wanted columns of a file, under our names and as text or dates, a batch at a time."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from zcor.models.errors import InputError
+from zcor.models.readers.options import DateOrder
+from zcor.models.readers.tables.dates import DateColumn, parse_dates
+from zcor.models.readers.tables.delimited import DelimitedSheet
+from zcor.models.readers.tables.excel import ExcelSheet
+from zcor.models.readers.tables.parquet import ParquetSheet
+from zcor.models.readers.tables.sheets import ROW, Sheet, simplified, suffix_of
+
+Kind = Literal["text", "code", "date", "birth", "raw"]
+
+
+class Column(NamedTuple):
+    name: str
+    synonyms: tuple[str, ...] = ()
+    """Other headers for it, best first. Case, spaces and punctuation do not matter."""
+    kind: Kind = "text"
+    """`text` is trimmed, and null if empty. A `code` is text too, untrimmed. `raw` is as it was stored."""
+    required: bool = False
+    renamed: bool = False
+    """Whether only the synonyms are headers, and `name` is just what we call it."""
+
+    @property
+    def headers(self) -> list[str]:
+        return [simplified(header) for header in (self.name, *self.synonyms)[self.renamed :]]
+
+
+class Table:
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+        self.label, self.header = sheet.label, sheet.header
+        self.names = [simplified(header) for header in sheet.header]
+        self.last_row = 0
+        """Of a file with a header row, once it is read."""
+        self._read: set[int] = set()
+
+    @staticmethod
+    def open(
+        path: Path, expected: Collection[Column], sheet: str | None = None, bare_tabs: bool = False
+    ) -> "Table":
+        """`expected` tells the header from any title above it."""
+        known = {name for column in expected for name in column.headers}
+        if suffix_of(path) == ".parquet":
+            return Table(ParquetSheet(path))
+        if suffix_of(path) == ".xlsx":
+            return Table(ExcelSheet(path, known, sheet))
+        return Table(DelimitedSheet(path, known, bare_tabs))
+
+    def has(self, column: Column) -> bool:
+        return any(header in self.names for header in column.headers)
+
+    def unread(self) -> list[str]:
+        """The headers that no `read` has asked for."""
+        return [name for place, name in enumerate(self.header) if name and place not in self._read]
+
+    def read(self, columns: Collection[Column], order: DateOrder | None = None) -> Iterator[pl.DataFrame]:
+        """Batches of `ROW`, `invalid` (see `parse_dates`) and those of `columns` that the file has."""
+        places = self._places(columns)
+        self._read.update(places.values())
+        found = [column for column in columns if column.name in places]
+        dates = {
+            column.name: DateColumn(
+                f"{self.label}, column {self.header[places[column.name]]}",
+                order,
+                partial(self._whole_column, places[column.name]),
+                births=column.kind == "birth",
+            )
+            for column in found
+            if column.kind in ("date", "birth")
+        }
+        for raw in self._sheet.batches(sorted(set(places.values()))):
+            if len(raw) and not isinstance(self._sheet, ParquetSheet):
+                self.last_row = raw[ROW][-1]
+            frame = raw.select(ROW, *(self._cells(raw, column, places[column.name]) for column in found))
+            frame = self._without_filler(frame, found[0].name, places[found[0].name])
+            if len(frame):
+                yield parse_dates(frame, dates)
+
+    def _places(self, columns: Collection[Column]) -> dict[str, int]:
+        places = {}
+        for column in columns:
+            header = next((header for header in column.headers if header in self.names), None)
+            if header is None and column.required:
+                first, *others = (column.name, *column.synonyms)[column.renamed :]
+                alternatives = f" (or {', '.join(others[:4])})" if others else ""
+                raise InputError(f"{self.label} has no column {first}{alternatives}")
+            if header is not None:
+                if self.names.count(header) > 1:
+                    raise InputError(f"{self.label} has two columns for {column.name}")
+                places[column.name] = self.names.index(header)
+        return places
+
+    def _whole_column(self, place: int) -> Iterator[pl.Series]:
+        return (batch[str(place)] for batch in self._sheet.batches([place]))
+
+    def _cells(self, raw: pl.DataFrame, column: Column, place: int) -> pl.Expr:
+        stored, cells = raw[str(place)], pl.col(str(place)).alias(column.name)
+        if column.kind == "raw":
+            return cells
+        where = f"{self.label}: column {self.header[place]}"
+        if stored.dtype.is_nested() or stored.dtype in (pl.Time, pl.Duration) or _is_binary(stored):
+            raise InputError(f"{where} holds {stored.dtype.base_type()}, not text")
+        if column.kind in ("date", "birth"):
+            return cells
+        if stored.dtype.is_float():
+            stored, cells = stored.fill_nan(None), cells.fill_nan(None)
+            if (stored == stored.round()).all():  # pandas stores whole numbers so once one is missing.
+                return cells.cast(pl.Int64, strict=False).cast(pl.String)
+            if column.kind == "code":
+                raise InputError(
+                    f"{where} is stored as numbers, which lose their zeros "
+                    "(331.0 becomes 331); export it as text"
+                )
+        if stored.dtype.is_numeric():
+            return cells.cast(pl.String)
+        if column.kind == "code":
+            return cells.cast(pl.String)
+        return pl.lit(_trimmed(stored.cast(pl.String))).alias(column.name)
+
+    def _without_filler(self, frame: pl.DataFrame, name: str, place: int) -> pl.DataFrame:
+        """Drop empty rows, and the repeated headers of files that were joined end to end."""
+        if frame[name].dtype == pl.String and (repeats := frame[name] == self.header[place]).any():
+            frame = frame.filter(~repeats.fill_null(False))
+        if frame[name].has_nulls():
+            filled = pl.exclude(ROW).cast(pl.String).str.strip_chars() != ""
+            frame = frame.filter(pl.any_horizontal(filled))
+        return frame
+
+
+def _is_binary(cells: pl.Series) -> bool:
+    """Some Parquet writers store text as bytes, which is fine as long as it is text."""
+    try:
+        return cells.dtype == pl.Binary and cells.cast(pl.String).null_count() > cells.null_count()
+    except pl.exceptions.PolarsError:
+        return True
+
+
+def _trimmed(cells: pl.Series) -> pl.Series:
+    runs = (
+        cells.rle().struct["value"].drop_nulls()
+    )  # Fewer to look at: a patient's rows are usually together.
+    if not ((runs.str.strip_chars() == runs).all() and (runs != "").all()):
+        cells = cells.str.strip_chars().replace("", None)
+        runs = cells.drop_nulls()
+    if len(runs) and runs[0].endswith('"'):  # `="007"` keeps a spreadsheet from dropping the zeros.
+        return cells.str.replace('^=?"(.*)"$', "${1}").replace("", None)
+    if len(runs) and runs[0].endswith(".0") and runs.str.contains(r"^-?[0-9]+\.0$").all():
+        return cells.str.strip_suffix(".0")  # Whole numbers, as pandas writes them once one is missing.
+    return cells
+
+
+def read_table(
+    path: Path, columns: Collection[Column], order: DateOrder | None = None
+) -> Iterator[pl.DataFrame]:
+    """See `Table.read`. The file is CSV with any usual separator, perhaps gzipped, Parquet or Excel."""
+    return Table.open(path, columns).read(columns, order)

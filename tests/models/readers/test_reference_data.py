@@ -1,0 +1,29 @@
+from collections import Counter
+
+import pytest
+
+from tests.models.readers.reading import load
+from zcor.models.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("name", "patients", "dead"), [("synpuf", 500, 22), ("cms_rif", 3, 0), ("omop", 50, 0)]
+)
+def test_public_claims_score_as_they_are(reference_data, scorer, name, patients, dead):
+    statuses = Counter(answer["status"] for answer in scorer.score(load(reference_data / name)).answers())
+    assert (statuses.total(), statuses["deceased"], statuses["invalid"]) == (patients, dead, 0)
+    assert statuses["scored"] > 0
+
+
+def test_the_lab_s_phantoms_have_no_birth_dates(reference_data):
+    assert list(load(reference_data / "phantomdb.json").invalid.values()) == ["birth_date is missing"] * 4
+
+
+def test_every_fhir_file_gives_patients_or_a_cause(reference_data):
+    files = sorted((reference_data / "fhir").rglob("*json"))
+    assert files
+    for file in files:
+        try:
+            assert len(load(file))
+        except InputError as error:
+            assert any(word in str(error) for word in ("Patient", "CDS Hooks", "one page")), file.name
