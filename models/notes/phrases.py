@@ -7,13 +7,14 @@ import numpy as np
 
 from zcor.models.compiled import Ints, inlined_step, kernel, step
 from zcor.models.notes.tokens import CAPITALS, ZERO, Tokens, tokenise
+from zcor.models.records.numbering import ABSENT, Numbering, look_up
 
 MAX_TOKENS = 16
 """A longer phrase is never found."""
 
 _MIX = 0x2545F4914F6CDD1D
-_EMPTY, _PREFIX = -2, -1
-_KEY, _ENTRY = range(2)
+_PREFIX = -2
+"""The entry of words that only begin a phrase."""
 
 
 class Matches(NamedTuple):
@@ -31,8 +32,12 @@ class Phrases:
         tokens = tokenise("\n".join(phrases))
         limits = np.cumsum(np.fromiter(map(len, phrases), np.int64, len(phrases)) + 1)
         ends = np.searchsorted(tokens.starts, limits)
-        self.table = np.full((2 << len(tokens.keys).bit_length(), 2), _EMPTY)
-        _fill(self.table, tokens, ends, np.array(values, np.int64))
+        hashes, beginnings = np.empty_like(tokens.keys), Numbering()
+        _hash_beginnings(tokens.keys, ends, hashes)
+        numbers, _ = beginnings.add(hashes)
+        entries = np.full(len(beginnings), _PREFIX)
+        _enter(tokens, ends, np.array(values, np.int64), numbers, entries)
+        self.table = beginnings.table(entries)
 
     def find(self, tokens: Tokens, begins: Ints) -> Matches:
         columns = np.empty((3, len(begins)), np.int64)
@@ -47,17 +52,10 @@ class Phrases:
 
 
 @step
-def _extend(phrase: int, word: int) -> int:
+def extend(phrase: int, word: int) -> int:
+    """The hash of a sequence with one more member."""
     mixed = (phrase + word) * _MIX
     return mixed ^ (mixed >> 29)
-
-
-@inlined_step
-def _slot(table: Ints, phrase: int) -> int:
-    slot = phrase & (len(table) - 1)
-    while table[slot, _ENTRY] != _EMPTY and table[slot, _KEY] != phrase:
-        slot = (slot + 1) & (len(table) - 1)
-    return slot
 
 
 @step
@@ -67,20 +65,22 @@ def _value(entry: int, shape: int) -> int:
 
 
 @kernel
-def _fill(table: Ints, tokens: Tokens, ends: Ints, values: Ints) -> None:
+def _hash_beginnings(keys: Ints, ends: Ints, hashes: Ints) -> None:
     for index in range(len(ends)):
-        first, end = ends[index - 1] if index else 0, ends[index]
         phrase = ZERO
-        for at in range(first, end):
-            phrase = _extend(phrase, tokens.keys[at])
-            slot = _slot(table, phrase)
-            entry = max(table[slot, _ENTRY], _PREFIX)
-            if at == end - 1:
-                short = at == first and tokens.ends[at] - tokens.starts[at] <= 4
-                own = 2 * values[index] + (1 if short and tokens.shapes[at] & CAPITALS else 0)
-                if entry == _PREFIX or entry == own | 1:  # `chf` widens an earlier `CHF`.
-                    entry = own
-            table[slot, _KEY], table[slot, _ENTRY] = phrase, entry
+        for at in range(ends[index - 1] if index else 0, ends[index]):
+            phrase = hashes[at] = extend(phrase, keys[at])
+
+
+@kernel
+def _enter(tokens: Tokens, ends: Ints, values: Ints, numbers: Ints, entries: Ints) -> None:
+    for index in range(len(ends)):
+        first, last = ends[index - 1] if index else 0, ends[index] - 1
+        if first <= last:
+            short = first == last and tokens.ends[last] - tokens.starts[last] <= 4
+            own = 2 * values[index] + (1 if short and tokens.shapes[last] & CAPITALS else 0)
+            if entries[numbers[last]] in (_PREFIX, own | 1):  # `chf` widens an earlier `CHF`.
+                entries[numbers[last]] = own
 
 
 @kernel
@@ -90,9 +90,9 @@ def find_phrases(table: Ints, tokens: Tokens, begins: Ints, columns: Ints) -> in
     while first < size:
         phrase, last, value = ZERO, first, -1
         for at in range(first, min(first + MAX_TOKENS, size)):
-            phrase = _extend(phrase, tokens.keys[at])
-            entry = table[_slot(table, phrase), _ENTRY]
-            if entry == _EMPTY or (at > first and begins[at]):
+            phrase = extend(phrase, tokens.keys[at])
+            entry = look_up(table, phrase)
+            if entry == ABSENT or (at > first and begins[at]):
                 break
             found = _value(entry, tokens.shapes[first])
             if found >= 0:
@@ -116,5 +116,5 @@ def value_of(table: Ints, tokens: Tokens, first: int, last: int) -> int:
         return -1
     phrase = ZERO
     for at in range(first, last + 1):
-        phrase = _extend(phrase, tokens.keys[at])
-    return _value(table[_slot(table, phrase), _ENTRY], tokens.shapes[first])
+        phrase = extend(phrase, tokens.keys[at])
+    return _value(look_up(table, phrase), tokens.shapes[first])

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from zcor.models.compiled import Ints, kernel, step
+from zcor.models.compiled import Ints, inlined_step, kernel, step
 
 ABSENT = -1
 
@@ -41,6 +41,13 @@ class Numbering:
                 return numbers, new_rows[: self._count - before]
             self._grow()
 
+    def table(self, values: Ints) -> Ints:
+        """For `look_up` in a kernel: in each slot a hash, and what `values` has at its number."""
+        table = np.full((len(self._slots), 2), ABSENT)
+        used = np.flatnonzero(self._slots != ABSENT)
+        table[used] = np.column_stack([self._hashes[self._slots[used]], values[self._slots[used]]])
+        return table
+
     def _grow(self) -> None:
         known = self._hashes[: self._count]
         self._slots = np.full(2 * len(self._slots), ABSENT, np.int32)
@@ -48,6 +55,16 @@ class Numbering:
         self._count = 0
         for start in range(0, len(known), 1 << 20):
             self.add(known[start : start + (1 << 20)])
+
+
+@inlined_step
+def look_up(table: Ints, value: int) -> int:
+    """What a `Numbering.table` holds for a hash, or `ABSENT`."""
+    mask = len(table) - 1
+    slot = (value ^ value >> 32) & mask
+    while table[slot, 1] != ABSENT and table[slot, 0] != value:
+        slot = (slot + 1) & mask
+    return int(table[slot, 1])
 
 
 @kernel
