@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import ZCOR, Result, cpu_seconds, peer_python, report, run, run_peer, wall_seconds
-from benchmarks.notes_accuracy import SET_ASIDE_SENTENCES, marked_sentences
+from tests.corpora import SET_ASIDE_SENTENCES, marked_sentences
 from tests.servers import Server
 from zcor.models.notes.answers import find_concepts
 from zcor.models.notes.vocabulary import load_vocabulary

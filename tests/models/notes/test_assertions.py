@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks import notes_accuracy as accuracy
+from tests import corpora
 from zcor.models.notes.assertions import LIST_WORDS, PHRASE_WORDS, sweep
 from zcor.models.notes.cues import AHEAD, ASSERTIONS, BEHIND, ENDS, OPENS, REACHES, ROLE, roles, scopes, up_to
 from zcor.training.notes.search import f1
 
-TUNING = list(accuracy.marked_sentences(Path(__file__).with_name("tuning_sentences.txt")))
+TUNING = list(corpora.marked_sentences(Path(__file__).with_name("tuning_sentences.txt")))
 
 
 @pytest.mark.parametrize("surroundings", ["{}", "Seen at 10:30 😷 İß.\r\n\r\n{}\r\n\r\nPlan: rest."])
@@ -19,19 +19,19 @@ def test_sentences_that_the_rules_were_tuned_on(surroundings):
     wrong = [
         (label, text)
         for label, text, start, end in TUNING
-        if accuracy.assertion_of(surroundings.format(text), start + shift, end + shift) != label
+        if corpora.assertion_of(surroundings.format(text), start + shift, end + shift) != label
     ]
     assert not wrong and {label for label, *_ in TUNING} == set(ASSERTIONS)
 
 
 def test_each_class_on_sentences_set_aside():
-    scores = accuracy.class_scores(accuracy.SET_ASIDE_SENTENCES)
+    scores = corpora.class_scores(corpora.SET_ASIDE_SENTENCES)
     assert all(sentences >= 10 and score >= 0.85 for sentences, score in scores.values()), scores
 
 
-@pytest.mark.parametrize(("task", "least"), list(zip(accuracy.TASKS, (0.97, 0.88, 0.6), strict=True)))
+@pytest.mark.parametrize(("task", "least"), list(zip(corpora.TASKS, (0.97, 0.88, 0.6), strict=True)))
 def test_public_corpora(reference_data, task, least):
-    truth, verdicts, _ = accuracy.mention_outcomes(reference_data, *task)
+    truth, verdicts, _ = corpora.mention_outcomes(reference_data, *task)
     assert f1(truth, verdicts) >= least
 
 

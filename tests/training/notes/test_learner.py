@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.stats import ttest_ind
 
-from benchmarks.notes_accuracy import FINDINGS, finding_outcomes
+from tests.corpora import FINDINGS, finding_outcomes
 from zcor.models.errors import ArtifactError, CohortError
 from zcor.models.notes.folders import StayFolder, read_folder
 from zcor.models.notes.follow import follow
@@ -135,7 +135,7 @@ def test_rare_words_names_and_numbers_stay_out_of_the_model(tmp_path, min_patien
     assert ("zebulon" in str(candidates)) == kept
 
     artifact = training.train(
-        data, Store(tmp_path), "m", training.Settings(PNEUMONIA, min_patients=min_patients)
+        data, Store(tmp_path), "m", training.LearnerSettings(PNEUMONIA, min_patients=min_patients)
     )
     stored = "".join(path.read_text() for path in artifact.folder.iterdir()).lower()
     assert ("cholera" in stored) == kept and (kept or "zebulon" not in stored)
@@ -148,13 +148,17 @@ def test_noise_is_not_reported_as_skill_even_when_texts_repeat():
     words = ["".join(draw.choices("bcdfg", k=6)) for _ in range(150)]
     texts = [" ".join(draw.sample(words, 30)) for _ in range(100)]
     labels = [draw.random() < 0.5 for _ in texts]
-    outcomes = training.learn(one_note_stays(texts * 3, labels * 3), training.Settings(PNEUMONIA)).outcomes
+    outcomes = training.learn(
+        one_note_stays(texts * 3, labels * 3), training.LearnerSettings(PNEUMONIA)
+    ).outcomes
     assert (outcomes.labels == outcomes.model).mean() < 0.65
 
 
 def test_too_few_positive_stays():
     with pytest.raises(CohortError, match="labels give 4 and 16"):
-        training.learn(one_note_stays(map(str, range(20)), [1] * 4 + [0] * 16), training.Settings(PNEUMONIA))
+        training.learn(
+            one_note_stays(map(str, range(20)), [1] * 4 + [0] * 16), training.LearnerSettings(PNEUMONIA)
+        )
 
 
 def test_a_small_count_cannot_be_read_or_worked_out():

@@ -1,0 +1,87 @@
+"""Labelled notes, and what zcor makes of them, for the tests and the benchmarks."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zcor.models.compiled import Bools
+from zcor.models.notes.answers import find_concepts
+from zcor.models.notes.cues import ASSERTIONS
+from zcor.models.notes.folders import StayFolder
+from zcor.models.notes.phenotypes import Phenotype
+from zcor.models.notes.stays import Note, Stay
+from zcor.models.notes.vocabulary import load_vocabulary
+from zcor.training.notes.search import f1
+from zcor.training.notes.train import LearnerSettings, learn
+
+SET_ASIDE_SENTENCES = Path(__file__).parents[1] / "benchmarks" / "data" / "assertions.txt"
+TASKS = (("negex", "negated", "absent"), ("e3c", "negated", "absent"), ("e3c", "hedged", "possible"))
+FINDINGS = {
+    "pneumonia": "Pneumonia",
+    "cardiomegaly": "Cardiomegaly",
+    "pleural effusion": "Pleural Effusion",
+    "atelectasis": "Pulmonary Atelectasis",
+    "opacity": "Opacity",
+}
+
+
+def is_set_aside(text: str) -> bool:
+    """A third of the texts, fixed before any rule was written. Do not read their errors."""
+    return hashlib.sha256(text.encode()).digest()[0] % 3 == 0
+
+
+def assertion_of(text: str, start: int, end: int) -> str:
+    return find_concepts(text, load_vocabulary(None), [(start, end)])["mentions"][0]["assertion"]
+
+
+def marked_sentences(path: Path) -> Iterator[tuple[str, str, int, int]]:
+    """The class, text and span of each line such as `absent: No [fever].`"""
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if not line.startswith("#"):
+            label, marked = line.replace("\\n", "\n").split(": ", 1)
+            text = marked.replace("[", "").replace("]", "")
+            yield label, text, marked.index("["), marked.index("]") - 1
+
+
+def class_scores(path: Path) -> dict[str, tuple[int, float]]:
+    """Each class's number of sentences, and its F1."""
+    labels, found = np.array([(label, assertion_of(*span)) for label, *span in marked_sentences(path)]).T
+    return {name: (int((labels == name).sum()), f1(labels == name, found == name)) for name in ASSERTIONS}
+
+
+def mention_outcomes(data: Path, corpus: str, label: str, assertion: str) -> tuple[Bools, Bools, Bools]:
+    """Each mention's truth, our verdict, and whether it is set aside."""
+    outcomes = [
+        (
+            row["label"] == label,
+            assertion_of(row["text"], row["start"], row["end"]) == assertion,
+            is_set_aside(row["text"]),
+        )
+        for row in _rows(data, corpus)
+    ]
+    truth, verdicts, aside = np.array(outcomes).T
+    return truth, verdicts, aside
+
+
+def finding_outcomes(data: Path, term: str) -> tuple[Bools, Bools, Bools, Bools]:
+    """Each report as a one-note stay: its truth, the nested model's verdict, the rule's, and if set aside."""
+    rows, day = sorted(_rows(data, "openi"), key=lambda row: row["id"]), date(2024, 1, 1)
+    stays = [Stay(row["id"], day, [Note(day, row["text"])]) for row in rows]
+    labels = [{0: FINDINGS[term] in row["findings"]} for row in rows]
+    outcomes = learn(StayFolder(stays, labels), LearnerSettings(Phenotype(name=term))).outcomes
+    return (
+        outcomes.labels,
+        outcomes.model,
+        outcomes.rule,
+        np.array([is_set_aside(row["text"]) for row in rows]),
+    )
+
+
+def _rows(data: Path, corpus: str) -> list[dict[str, Any]]:
+    with (data / "notes" / f"{corpus}.jsonl").open(encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
