@@ -7,10 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from zcor.models.compiled import Ints
+from zcor.models.errors import LimitError
 from zcor.models.notes.assertions import classify, find_scopes
 from zcor.models.notes.phrases import Phrases
 from zcor.models.notes.sentences import split_sentences
 from zcor.models.notes.tokens import WORD, tokenise
+
+MAX_TOKENS, MAX_MENTIONS = 2_000_000, 100_000
+"""Of a note, and of a stay's notes together. Memory grows with these, and not with characters."""
 
 PASSAGE_MARGIN = 200
 """A passage is a sentence, cut to about this many characters on each side of what it shows."""
@@ -30,15 +34,24 @@ class Mentions(NamedTuple):
         return zip(starts.tolist(), ends.tolist(), concepts.tolist(), assertions.tolist(), strict=True)
 
 
+def check_size(tokens: int = 0, mentions: int = 0) -> None:
+    if tokens > MAX_TOKENS:
+        raise LimitError(f"the text has more than {MAX_TOKENS:,} words and punctuation marks")
+    if mentions > MAX_MENTIONS:
+        raise LimitError(f"the text has more than {MAX_MENTIONS:,} mentions")
+
+
 class Document:
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens = tokenise(text)
+        check_size(tokens=len(self.tokens.keys))
         self.begins = split_sentences(self.tokens)
         self._scopes = find_scopes(self.tokens, self.begins)
 
     def find(self, phrases: Phrases) -> Mentions:
         firsts, lasts, values = phrases.find(self.tokens, self.begins)
+        check_size(mentions=len(firsts))
         assertions = classify(self._scopes, firsts, lasts)
         return Mentions(self.tokens.starts[firsts], self.tokens.ends[lasts], values, assertions)
 

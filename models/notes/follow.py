@@ -9,7 +9,7 @@ import numpy as np
 from zcor.models.errors import InputError, LimitError
 from zcor.models.notes.answers import Day, Mention, Notice, Passage, PhenotypeAnswer
 from zcor.models.notes.cues import ASSERTIONS, Assertion
-from zcor.models.notes.document import Document
+from zcor.models.notes.document import Document, check_size
 from zcor.models.notes.grams import units_of
 from zcor.models.notes.model import NotesModel
 from zcor.models.notes.phenotypes import Phenotype, Tally
@@ -42,11 +42,14 @@ class _Reading:
         self.mentions: list[Mention] = []
         self.documents: dict[int, Document] = {}
         self.tally = Tally()
+        self._tokens = 0
         self._latest = {assertion: deque[_Place](maxlen=MENTION_PASSAGES) for assertion in ASSERTIONS}
 
     def read(self, note: int, day: int, text: str) -> None:
         document = self.documents[note] = Document(text)
         found = self.phenotype.find(document)
+        self._tokens += len(document.begins)
+        check_size(self._tokens, len(self.mentions) + len(found.starts))
         self.tally.add(day, found)
         for start, end, _, place in found.rows():
             assertion = ASSERTIONS[place]

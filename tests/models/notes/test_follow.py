@@ -97,6 +97,17 @@ def test_notes_outside_the_stay_are_left_out_with_a_notice():
     assert ruled([])["notices"][-1]["code"] == "no_notes"
 
 
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [("PNA " * 60_000, "100,000 mentions"), ("," * 1_100_000, "2,000,000 words")],
+    ids=["mentions", "tokens"],
+)
+@pytest.mark.parametrize("together", [True, False])
+def test_a_flood_is_refused_in_one_note_or_several(text, limit, together):
+    with pytest.raises(LimitError, match=limit):
+        ruled([(0, text * 2)] if together else [(0, text), (1, text)])
+
+
 def test_impossible_times_are_refused():
     with pytest.raises(LimitError, match="1,000 days"):
         ruled([(date.max, "")])
