@@ -14,7 +14,8 @@ def train(
     data: Data,
     name: Annotated[str, typer.Option(help="The model's name in the store.")],
     target: Annotated[
-        str | None, typer.Option(help="adrd (the default), adrd-paper, adrd-expanded, mci or FILE.toml.")
+        str | None,
+        typer.Option(help="dementia (the default), adrd, adrd-paper, adrd-expanded, mci or FILE.toml."),
     ] = None,
     drugs: Annotated[bool, typer.Option("--drugs", help="A dementia drug counts as the diagnosis.")] = False,
     horizons: Annotated[

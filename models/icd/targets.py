@@ -27,7 +27,8 @@ from zcor.models.icd.normalise import normalise
 from zcor.models.icd.sources import OWN_TABLES, own_table
 from zcor.models.icd.table import FAMILY_LENGTH, code_table
 
-BUILT_IN_TARGETS = ("adrd", "adrd-paper", "adrd-expanded", "mci")
+DEFAULT_TARGET = "dementia"
+BUILT_IN_TARGETS = (DEFAULT_TARGET, "adrd", "adrd-paper", "adrd-expanded", "mci")
 
 DrugName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=3)]
 Range = tuple[int, int]
@@ -52,6 +53,9 @@ class Criteria(BaseModel):
 class Target(Criteria):
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
     exclude: Criteria = Criteria()
+    """These withhold a risk. In follow-up, an excluded code is a competing event."""
+    other_families: tuple[str, ...] = ()
+    """Families that mostly mean something else, so that their bare parents do not withhold a risk."""
 
     @model_validator(mode="after")
     def _names_a_code(self) -> Self:
@@ -63,12 +67,17 @@ class Target(Criteria):
         """The target codes, as bounds for `within`."""
         return _bounds(prefix_range(*prefix) for prefix in self.prefixes())
 
+    def competing_bounds(self) -> Ints:
+        """The excluded codes, which may include the target's own."""
+        return _bounds(prefix_range(*prefix) for prefix in self.exclude.prefixes())
+
     def blocking_bounds(self) -> Ints:
         """The codes that withhold a risk: the target, the excluded, and bare parents that may mean either."""
         prefixes = [*self.prefixes(), *self.exclude.prefixes()]
         parents = [
             pack(system, prefix[:length])
             for system, prefix in prefixes
+            if prefix[:FAMILY_LENGTH] not in self.other_families
             for length in range(FAMILY_LENGTH, len(prefix))
         ]
         return _bounds(
@@ -90,11 +99,13 @@ def load_target(name_or_path: str | Path, drugs: bool = False) -> Target:
     `drugs` adds the dementia drugs to a target that lists none. A file's own drugs always count.
     """
     if name_or_path in BUILT_IN_TARGETS:
-        dementia = _read(OWN_TABLES / "targets" / "adrd-expanded.toml")
-        exclude = Criteria(icd9=dementia.icd9, icd10=dementia.icd10)
-        target = _read(OWN_TABLES / "targets" / f"{name_or_path}.toml").model_copy(
-            update={"exclude": exclude}
+        dementia, target = (
+            _read(OWN_TABLES / "targets" / f"{name}.toml") for name in ("dementia", name_or_path)
         )
+        if target != dementia:
+            exclude = Criteria(icd9=dementia.icd9, icd10=dementia.icd10, drugs=dementia.exclude.drugs)
+            families = dementia.other_families + target.other_families
+            target = target.model_copy(update={"exclude": exclude, "other_families": families})
     elif Path(name_or_path).is_file():
         target = _read(Path(name_or_path))
     else:
@@ -148,7 +159,7 @@ def _read(path: Path) -> Target:
     except ValidationError as error:
         raise InputError(f"{path}: {_first_fault(error)}.") from None
     exclude = _checked(written.exclude, f"{path}: exclude.")
-    return Target(name=written.name, exclude=exclude, **dict(_checked(written, f"{path}: ")))
+    return written.model_copy(update={"exclude": exclude, **dict(_checked(written, f"{path}: "))})
 
 
 def _checked(criteria: Criteria, where: str) -> Criteria:
@@ -184,7 +195,7 @@ def _first_fault(error: ValidationError) -> str:
     fault = error.errors()[0]
     key = ".".join(part for part in fault["loc"] if isinstance(part, str))
     advice = {
-        "extra_forbidden": "is not a known key (name, icd9, icd10, drugs, exclude)",
+        "extra_forbidden": f"is not a known key ({', '.join(Target.model_fields)})",
         "missing": "is missing",
         "string_type": 'needs text in quotes, such as "331.0": a number loses its zeros',
         "tuple_type": 'must be a list, such as ["first", "second"]',

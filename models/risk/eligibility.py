@@ -26,7 +26,7 @@ NEVER = 2**30
 
 
 class Reason(IntEnum):
-    """Why a risk is withheld. The first that applies is given."""
+    """Why a risk is withheld. Jobs store these numbers, so a new reason takes a new one."""
 
     NONE = 0
     INVALID = 1
@@ -40,10 +40,21 @@ class Reason(IntEnum):
     SHORT_HISTORY = 9
     OBSERVATION_ENDED = 10
     EMPTY_WINDOW = 11
+    TOO_OLD = 12
 
 
-_REASONS_OF_STATUS = (1, 1, 1, 3, 2, 4)
-STATUS_OF_REASON = np.repeat(np.arange(len(STATUSES)), _REASONS_OF_STATUS)
+_STATUS = {
+    Reason.NONE: "scored",
+    Reason.INVALID: "invalid",
+    Reason.DECEASED: "deceased",
+    Reason.TARGET_CODE: "already_diagnosed",
+    Reason.UNDATED_TARGET_CODE: "already_diagnosed",
+    Reason.TARGET_DRUG: "already_diagnosed",
+    Reason.TOO_YOUNG: "outside_population",
+    Reason.TOO_OLD: "outside_population",
+    Reason.NO_MODEL_FOR_SEX: "outside_population",
+}
+STATUS_OF_REASON = np.array([STATUSES.index(_STATUS.get(each, "insufficient_history")) for each in Reason])
 
 
 class Checked(NamedTuple):
@@ -64,6 +75,7 @@ class _Rules(NamedTuple):
     window_days: int
     min_history_days: int
     min_age: int
+    max_age: int
     sex_bits: int
 
 
@@ -73,7 +85,10 @@ class Eligibility:
         self._outcome = study.target.outcome_bounds()
         self._blocking = study.target.blocking_bounds()
         sex_bits = sum(1 << SEXES.index(sex) for sex in set(study.sexes))
-        self._rules = _Rules(7 * study.window_weeks, 7 * study.min_history_weeks, study.min_age, sex_bits)
+        max_age = NEVER if study.max_age is None else study.max_age
+        self._rules = _Rules(
+            7 * study.window_weeks, 7 * study.min_history_weeks, study.min_age, max_age, sex_bits
+        )
 
     def check(self, histories: Histories, patient: Ints, as_of: Ints) -> Checked:
         checked = Checked(
@@ -188,6 +203,7 @@ def _check(
             undated[i] += left_out.codes[row] >= 0
             junk += left_out.days[row] >= junk_opens
 
+        age = (_calendar(day) - _calendar(patients.birth[patient])) // 10_000
         reason = Reason.NONE
         if NO_DATE != patients.death[patient] <= day:
             reason = Reason.DECEASED
@@ -197,8 +213,10 @@ def _check(
             reason, blocked_by[i] = Reason.UNDATED_TARGET_CODE, undated_code
         elif drug_day <= day:
             reason, blocked_by[i] = Reason.TARGET_DRUG, drug
-        elif (_calendar(day) - _calendar(patients.birth[patient])) // 10_000 < rules.min_age:
+        elif age < rules.min_age:
             reason = Reason.TOO_YOUNG
+        elif age > rules.max_age:
+            reason = Reason.TOO_OLD
         elif not rules.sex_bits >> patients.sex[patient] & 1:
             reason = Reason.NO_MODEL_FOR_SEX
         elif junk > MAX_UNUSABLE_SHARE * (junk + usable):

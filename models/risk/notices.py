@@ -24,6 +24,7 @@ WHY_WITHHELD = {
     Reason.UNDATED_TARGET_CODE: "The record holds {blocked_by} without a date, so it may precede as_of.",
     Reason.TARGET_DRUG: "The record already holds a prescription for {blocked_by}.",
     Reason.TOO_YOUNG: "This model is for people aged {study.min_age} and over.",
+    Reason.TOO_OLD: "This model has learnt only from people aged up to {study.max_age}.",
     Reason.NO_MODEL_FOR_SEX: "This model has been trained only for sex {sexes}.",
     Reason.UNUSABLE_CODES: f"Over {MAX_UNUSABLE_SHARE:.0%} of the window's codes are not ICD-9 or ICD-10.",
     Reason.SHORT_HISTORY: "The record covers less than the {study.min_history_weeks} weeks this model needs.",

@@ -26,6 +26,8 @@ class Study(BaseModel):
     """Week 0 is the seven days that end on the index date, inclusive."""
     min_history_weeks: int = Field(26, ge=1)
     min_age: int = Field(50, ge=0, le=110)
+    max_age: int | None = Field(None, ge=0)
+    """In whole years. Training narrows both ages to those that it learnt from."""
     sexes: tuple[Literal["F", "M"], ...] = Field(("F", "M"), min_length=1)
 
 

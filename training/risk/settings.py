@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from zcor.models.errors import InputError
 from zcor.models.files import read_toml
-from zcor.models.icd.targets import BUILT_IN_TARGETS, load_target
+from zcor.models.icd.targets import BUILT_IN_TARGETS, DEFAULT_TARGET, load_target
 from zcor.models.risk.study import Study
 
 
@@ -50,12 +50,12 @@ def read_settings(config: Path | None = None, **flags: Any) -> TrainingSettings:
     values: dict[str, Any] = {}
     if config:
         values = read_toml(config)
-        if values.get("target", "adrd") not in BUILT_IN_TARGETS:
+        if values.get("target", DEFAULT_TARGET) not in BUILT_IN_TARGETS:
             values["target"] = config.parent / str(values["target"])
     values |= {name: value for name, value in flags.items() if value is not None}
     if not isinstance(drugs := values.pop("drugs", False), bool):
         raise InputError("setting drugs: give true or false, without quotes")
-    values["target"] = load_target(values.get("target", "adrd"), drugs)
+    values["target"] = load_target(values.get("target", DEFAULT_TARGET), drugs)
     study = {name: values.pop(name) for name in Study.model_fields if name in values}
     try:
         return TrainingSettings.model_validate({"study": study, **values})

@@ -151,7 +151,7 @@ def test_an_answer_has_its_audit_record(server):
 def test_models_are_listed_with_their_reports(server):
     (model,) = (each for each in server.client.get("/v1/models").json() if each["name"] == "test")
     assert model["active"] and model["default"] and model["demo"]
-    assert (model["kind"], model["target"], model["horizons"]) == ("risk", "adrd", [1, 5])
+    assert (model["kind"], model["target"], model["horizons"]) == ("risk", "dementia", [1, 5])
     report = server.client.get(model["report"])
     assert "<html" in report.text and report.headers["content-security-policy"].startswith("sandbox;")
     problem(server.client.get("/v1/models/test/1/report"), 404)

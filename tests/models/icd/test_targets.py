@@ -1,9 +1,14 @@
+import re
+
 import numpy as np
 import pytest
 
 from zcor.models.errors import InputError
+from zcor.models.icd import sources
 from zcor.models.icd.normalise import ICD10_START, normalise
-from zcor.models.icd.targets import BUILT_IN_TARGETS, Target, high_risk_bounds, load_target, within
+from zcor.models.icd.targets import Target, high_risk_bounds, load_target, within
+
+DEMENTIA_TARGETS = ("dementia", "adrd", "adrd-paper", "adrd-expanded", "mci")
 
 
 def matching(bounds, texts):
@@ -23,6 +28,7 @@ def write(tmp_path, text):
         ("adrd", "294.20 331.0 F00.1 F03.A0 F03.90 G30.9"),
         ("adrd-paper", "293.9 294.20 331.0 F00.1 F03.90 F05 G30.9"),
         ("adrd-expanded", "290.40 294.20 331.0 331.82 F00.1 F01.50 F03.A0 F03.90 G30.9 G31.83"),
+        ("dementia", "290.40 294.20 331.0 331.82 F00.1 F01.50 F03.A0 F03.90 G30.9 G31.83"),
         ("mci", "331.83 G31.84"),
     ],
 )
@@ -33,12 +39,29 @@ def test_outcomes(name, expected):
     assert matching(load_target(name).outcome_bounds(), texts) == expected
 
 
-@pytest.mark.parametrize("name", BUILT_IN_TARGETS)
+@pytest.mark.parametrize("name", DEMENTIA_TARGETS)
 def test_any_dementia_or_its_bare_parent_blocks(name):
     blocking = "290 290.40 294 331 331.8 F01.50 F02.80 F03 G31 G31.8 G31.09"
     assert (
         matching(load_target(name).blocking_bounds(), f"{blocking} 331.4 331.89 294.0 G31.9 I10") == blocking
     )
+
+
+@pytest.mark.parametrize("name", DEMENTIA_TARGETS)
+def test_every_code_whose_title_names_a_dementia_blocks(name):
+    lists = (sources.ICD9_CODES, sources.ICD10_CODES, sources.ICD10_CODES_SINCE_2015)
+    titles = "\n".join(sources.published(each).read_text("latin-1") for each in lists)
+    named = re.findall(r"^'?(\w+).*(?:dementia|alzheimer|lewy bodies)", titles, re.IGNORECASE | re.MULTILINE)
+    assert len(set(named)) > 100
+    codes = " ".join([*named, "F05.1"])
+    assert matching(load_target(name).blocking_bounds(), codes) == codes
+    assert matching(load_target("dementia").outcome_bounds(), codes) == codes
+
+
+def test_alcohol_delirium_and_mild_impairment_are_not_dementia():
+    others = "F10 F10.2 F10.20 F19.9 291 292.8 F05 F05.9 F06 F06.7 F06.70 G31.84"
+    assert matching(load_target("dementia").blocking_bounds(), others) == ""
+    assert matching(load_target("mci").blocking_bounds(), others) == "F06.7 F06.70 G31.84"
 
 
 def test_drugs_match_by_ingredient_or_brand():
@@ -53,6 +76,7 @@ def test_drugs_match_by_ingredient_or_brand():
     ):
         assert target.matches_drug(text)
         assert not load_target("adrd").matches_drug(text)
+        assert all(load_target(name).blocks_drug(text) for name in DEMENTIA_TARGETS)
     assert not any(map(target.matches_drug, ["", "amantadine", "dexelone", "physostigmine"]))
 
 

@@ -75,6 +75,8 @@ JUNK = [("2020-05-01", f"XX00{i}") for i in range(3)]
         ([("2020-01-01", "f03.a0")], {"birth_date": "1990-01-01"}, "already_diagnosed", "F03.A0"),
         ([(None, "G30.9")], {}, "already_diagnosed", "without a date"),
         ([], {"birth_date": "1971-01-02"}, "outside_population", "aged 50"),
+        ([("2020-01-01", "F10.27")], {}, "already_diagnosed", "F10.27"),
+        ([], {"prescriptions": [{"date": "2020-01-01", "drug": "ARICEPT"}]}, "already_diagnosed", "ARICEPT"),
         ([], {"sex": "U"}, "outside_population", "sex F or M"),
         ([], {"observation_start": "2020-07-05"}, "insufficient_history", "26 weeks"),
         ([], {"diagnoses": DIAGNOSES[-2:]}, "insufficient_history", "26 weeks"),
@@ -104,7 +106,7 @@ def test_a_risk_is_withheld_with_its_reason(scorer, more, changes, status, words
         ([], {"observation_end": "2020-10-03"}),
         (JUNK[:2], {}),
         ([], {"diagnoses": [], "observation_start": "2015-01-01", "observation_end": "2021-01-01"}),
-        ([], {"prescriptions": [{"date": "2020-01-01", "drug": "ARICEPT 10MG"}]}),
+        ([], {"prescriptions": [{"date": "2021-01-02", "drug": "ARICEPT 10MG"}]}),
     ],
 )
 def test_just_inside_each_rule_is_scored(scorer, more, changes):

@@ -13,9 +13,10 @@ PREDICTORS = {MODEL: "This model", **BASELINES}
 SEX_NAMES = {BOTH_SEXES: "Both", "F": "Women", "M": "Men"}
 TOO_FEW = "too few cases"
 TARGET_NAMES = {
+    "dementia": "dementia of any cause",
     "adrd": "Alzheimer's disease or a related dementia",
     "adrd-paper": "Alzheimer's disease or a related dementia (the paper's codes)",
-    "adrd-expanded": "dementia of any listed kind",
+    "adrd-expanded": "Alzheimer's, vascular, Lewy body or frontotemporal dementia",
     "mci": "mild cognitive impairment",
 }
 
