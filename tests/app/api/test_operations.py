@@ -9,7 +9,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks import drills
+from tests import drills
 from tests.servers import Server, wait_for
 from zcor.app.api.drift import stability_index
 from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT

@@ -55,7 +55,7 @@ def test_the_migrations_give_the_schema(database):
 
 def test_processes_that_start_together_migrate_once_and_later_ones_skip_alembic(database_url, tmp_path):
     script = (
-        "import sys; from app.database.engine import *; "
+        "import sys; from zcor.app.database.engine import *; "
         f"open_database(Settings(database_url={database_url!r}, state={str(tmp_path)!r})); "
         "print('alembic' in sys.modules)"
     )

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks import drills
+from tests import drills
 from tests.servers import ZCOR, wait_for
 from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
 from zcor.models.parallel import map_shards
