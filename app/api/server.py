@@ -1,6 +1,5 @@
 """Running the application under uvicorn, in one process or several."""
 
-import gc
 import os
 import signal
 import sys
@@ -65,9 +64,5 @@ def worker() -> FastAPI:
 
 def _prepared(settings: Settings) -> FastAPI:
     capture_library_logs()
-    app = create_app(settings)
-    gc.freeze()  # Or every full collection would walk them, in the middle of some request.
-    gc.set_threshold(20_000)  # Each diagnosis is an object, and none of them is in a cycle.
-    gc.enable()
     sys.setswitchinterval(0.0005)  # A large request in a thread makes way for small ones this often.
-    return app
+    return create_app(settings)

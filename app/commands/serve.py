@@ -1,6 +1,5 @@
 """`zcor serve`."""
 
-import gc
 from typing import Annotated
 
 import typer
@@ -27,7 +26,6 @@ def serve(
         from zcor.app.commands.demo import open_store
 
         demo_store = open_store(store, demo).roots[-1]
-    gc.disable()  # Until the models are loaded, which makes many objects and frees few.
     from zcor.app.api.server import run
 
     run(port, workers, check, host=host, store=store, demo_store=demo_store, model=model)
