@@ -1,4 +1,4 @@
-"""Failure drills at full size, against a real service on loopback: `python -m benchmarks.drills [NAME...]`."""
+"""Failure drills at full size: `python -m benchmarks.drills [NAME...]`."""
 
 import shutil
 import subprocess
