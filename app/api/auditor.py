@@ -11,7 +11,7 @@ from tempfile import NamedTemporaryFile
 from sqlalchemy import Engine
 
 from zcor.app.api.problems import Problem
-from zcor.app.database.audit import Appender, Entry
+from zcor.app.database.audit import Entry, append
 from zcor.app.database.engine import PATIENCE_SECONDS
 from zcor.app.logs import log, trace
 from zcor.app.outages import DATABASE_AWAY
@@ -35,8 +35,7 @@ def digest_key(settings: Settings) -> hmac.HMAC:
 
 class Auditor:
     def __init__(self, database: Engine) -> None:
-        self._in_thread = Appender(database)
-        self._at_once = Appender(database, wait=False) if database.dialect.name == "sqlite" else None
+        self._database = database
         self._thread = ThreadPoolExecutor(1, "audit")
         self._waiting: list[_Waiter] = []
         self._busy = self._failing = False
@@ -57,30 +56,18 @@ class Auditor:
 
     def close(self) -> None:
         self._thread.shutdown()
-        for appender in filter(None, (self._in_thread, self._at_once)):
-            appender.close()
 
     def _write_group(self) -> None:
         group = [waiter for waiter in self._waiting if not waiter[1].done()]
         self._waiting = []
-        entries = [entry for entry, _ in group]
-        if not group:
-            self._busy = False
-        elif self._written_at_once(entries):
-            self._finish(group, None)
-        else:
-            writing = asyncio.get_running_loop().run_in_executor(
-                self._thread, self._in_thread.append, entries
-            )
+        self._busy = bool(group)
+        if group:
+            writing = asyncio.get_running_loop().run_in_executor(self._thread, self._write, group)
             writing.add_done_callback(lambda done: self._finish(group, done.exception()))
 
-    def _written_at_once(self, entries: list[Entry]) -> bool:
-        """A lone record holds up no one, and handing it to a thread and back costs as much as its commit."""
-        if self._at_once is not None and len(entries) == len(entries[0].results) == 1:
-            with suppress(Exception):  # The thread tries again, waits for the lock, and reports any error.
-                self._at_once.append(entries)
-                return True
-        return False
+    def _write(self, group: list[_Waiter]) -> None:
+        with self._database.begin() as connection:
+            append(connection, [entry for entry, _ in group])
 
     def _finish(self, group: list[_Waiter], error: BaseException | None) -> None:
         if error is not None and not self._failing:

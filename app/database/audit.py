@@ -4,11 +4,9 @@ import secrets
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine, RowMapping, func, select
-from sqlalchemy.exc import OperationalError
 
 from zcor.app.database.keys import Caller
 from zcor.app.database.schema import audit_records
@@ -16,7 +14,6 @@ from zcor.app.database.schema import audit_records
 ROWS_PER_TRANSACTION = 2000
 """SQLite has one writer at a time, so bulk work commits in steps, between which requests get their turn."""
 
-_ROWS_PER_STATEMENT = 100  # Older builds of SQLite take at most 999 values.
 _INDEXED_CHARACTERS = 512
 _records = audit_records.c
 
@@ -39,64 +36,17 @@ def new_id() -> str:
     return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
 
 
-class Appender:
-    """Commits entries with the driver's own calls, since every answer waits for this."""
-
-    COLUMNS = "id, caller, route, model, input_digest, time, position, patient_id, result"
-
-    def __init__(self, database: Engine, wait: bool = True) -> None:
-        """Without `wait`, it fails at once while SQLite has another writer."""
-        self._database, self._wait = database, wait
-        self._sqlite = database.dialect.name == "sqlite"
-        self._insert = f"INSERT INTO audit_records ({self.COLUMNS}) VALUES "
-        self._marks = f"({', '.join(['?' if self._sqlite else '%s'] * 9)})"
-        self._connection: Connection | None = None
-
-    def append(self, entries: Sequence[Entry]) -> None:
-        now = datetime.now(UTC).isoformat(" ", "microseconds")
-        stamp = now.removesuffix("+00:00") if self._sqlite else now
-        rows = [
-            (*entry[:5], stamp, position, _indexable(patient_id), result)
-            for entry in entries
-            for position, (patient_id, result) in enumerate(
-                zip(entry.patient_ids, entry.results, strict=True), entry.first_position
-            )
-        ]
-        if self._connection is not None and not self._sqlite:
-            try:
-                return self._commit(rows)
-            except OperationalError:
-                pass  # The server may have restarted since the last use. The unique index rules out doubles.
-        return self._commit(rows)
-
-    def _commit(self, rows: list[tuple[Any, ...]]) -> None:
-        if self._connection is None:
-            self._connection = self._database.connect()
-            self._connection.detach()  # Its settings are not for the pool.
-            if not self._wait:
-                self._connection.exec_driver_sql("PRAGMA busy_timeout = 0")
-        connection = self._connection
-        try:
-            cursor: Any = connection.connection.cursor()
-            if self._sqlite or len(rows) == 1:
-                # Not `executemany`, which would wait for Python's lock after every row.
-                for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-                    some = rows[start : start + _ROWS_PER_STATEMENT]
-                    cursor.execute(self._insert + ", ".join([self._marks] * len(some)), [*chain(*some)])
-            else:
-                with cursor.copy(f"COPY audit_records ({self.COLUMNS}) FROM STDIN") as copy:
-                    for row in rows:
-                        copy.write_row(row)
-            connection.connection.commit()
-        except self._database.dialect.loaded_dbapi.Error as error:
-            self._connection = None
-            connection.invalidate()
-            connection.close()
-            raise OperationalError(None, None, error) from error
-
-    def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
+def append(connection: Connection, entries: Sequence[Entry]) -> None:
+    """Add the entries' records, in the caller's transaction."""
+    now = datetime.now(UTC)
+    rows = [
+        {**entry._asdict(), "time": now, "position": position, "patient_id": _indexable(id), "result": result}
+        for entry in entries
+        for position, (id, result) in enumerate(
+            zip(entry.patient_ids, entry.results, strict=True), entry.first_position
+        )
+    ]
+    connection.execute(audit_records.insert(), rows)
 
 
 def _indexable(patient_id: str | None) -> str | None:

@@ -14,7 +14,7 @@ import orjson
 from sqlalchemy import Engine
 
 from zcor.app.api.drift import Tally
-from zcor.app.database.audit import ROWS_PER_TRANSACTION, Appender, Entry, next_position
+from zcor.app.database.audit import ROWS_PER_TRANSACTION, Entry, append, next_position
 from zcor.app.database.engine import open_database
 from zcor.app.database.jobs import Job, Jobs
 from zcor.app.jobs.folder import JobFolder, Order, load_shard
@@ -39,7 +39,7 @@ PAUSE_SECONDS = 0.002
 
 def run_job(settings: Settings, database: Engine, job: Job) -> dict[str, Any]:
     """Score what is left. A shard is saved only after its audit records, and neither is written twice."""
-    jobs, folder, appender = Jobs(database), JobFolder(settings, job.id), Appender(database)
+    jobs, folder = Jobs(database), JobFolder(settings, job.id)
     order = Order.model_validate_json(folder.order.read_bytes())
     scorer = Scorer(Artifact.open(order.model))
 
@@ -67,7 +67,8 @@ def run_job(settings: Settings, database: Engine, job: Job) -> dict[str, Any]:
             for start in range(max(0, audited - total.patients), len(results), ROWS_PER_TRANSACTION):
                 step = slice(start, start + ROWS_PER_TRANSACTION)
                 who = (job.id, job.caller, "/v1/jobs", job.model, job.input_digest)
-                appender.append([Entry(*who, scores.ids[step], results[step], total.patients + start)])
+                with database.begin() as connection:
+                    append(connection, [Entry(*who, scores.ids[step], results[step], total.patients + start)])
                 time.sleep(PAUSE_SECONDS)
             folder.save_shard(number, scores)
             total.add(scores)

@@ -12,7 +12,8 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
-from zcor.app.database.audit import Appender, Entry, delete_expired_records, find_records, next_position
+from zcor.app.database import audit
+from zcor.app.database.audit import Entry, delete_expired_records, find_records, next_position
 from zcor.app.database.engine import MIGRATIONS, open_database
 from zcor.app.database.jobs import Job, Jobs
 from zcor.app.database.keys import Caller, KeyRing, create_key, list_keys, revoke_keys
@@ -38,9 +39,8 @@ def database(settings):
 
 
 def append(database, *entries):
-    appender = Appender(database)
-    appender.append(entries)
-    appender.close()
+    with database.begin() as connection:
+        audit.append(connection, entries)
 
 
 def entry(id, *patients, caller="ehr"):
