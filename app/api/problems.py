@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from zcor.app.outages import DATABASE_AWAY, DISK_FULL, is_database_away, is_disk_full
 from zcor.models.errors import ArtifactError, LimitError, ModelNotFoundError, ZcorError
-from zcor.models.records.requests import BodyError
+from zcor.models.records.parsing import BodyError
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FIELD_ERRORS = 20

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from zcor.models.errors import InputError
 from zcor.models.files import read_toml
-from zcor.models.records.requests import FieldFault
+from zcor.models.records.parsing import FieldFault
 
 Item = TypeVar("Item")
 

@@ -37,8 +37,8 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
 
 def _batches(path: Path) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     separator = None
-    for block, lines in line_blocks(byte_blocks(path), path.name):
-        separator = separator or max(SEPARATORS, key=lambda mark: block.count(mark.encode(), 0, 1 << 16))
+    for lines in line_blocks(byte_blocks(path), path.name):
+        separator = separator or max(SEPARATORS, key=lambda mark: "".join(lines["line"][:100]).count(mark))
         cells = pl.col("line").str.split(separator).list.eval(pl.element().str.strip_chars(' \t"'))
         head = {
             name: pl.col("cells").list.get(place, null_on_oob=True).replace("", None)

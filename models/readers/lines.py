@@ -21,8 +21,8 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
             block = file.read(BLOCK_BYTES)
 
 
-def line_blocks(blocks: Iterable[bytes], label: str) -> Iterator[tuple[bytes, pl.DataFrame]]:
-    """Each block as bytes that end in a newline, and as a frame of `ROW` and `line`."""
+def line_blocks(blocks: Iterable[bytes], label: str) -> Iterator[pl.DataFrame]:
+    """Each block as a frame of `ROW` and `line`."""
     row = 1
     for block in _whole_lines(blocks, label):
         try:
@@ -30,7 +30,7 @@ def line_blocks(blocks: Iterable[bytes], label: str) -> Iterator[tuple[bytes, pl
         except pl.exceptions.PolarsError:
             raise InputError(f"{label} is not UTF-8 text; save it as UTF-8") from None
         row += len(lines)
-        yield block, lines
+        yield lines
 
 
 def _whole_lines(blocks: Iterable[bytes], label: str) -> Iterator[bytes]:

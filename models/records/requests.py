@@ -1,26 +1,15 @@
 """The JSON body of a request, and its way to `Histories`. Nothing here imports Polars."""
 
 import datetime as dt
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple, NotRequired
 
-import msgspec
 import numpy as np
-from pydantic import (
-    ConfigDict,
-    Field,
-    GetPydanticSchema,
-    TypeAdapter,
-    ValidationError,
-    WithJsonSchema,
-    with_config,
-)
-from pydantic_core import core_schema, from_json, to_json
+from pydantic import ConfigDict, Field, GetPydanticSchema, TypeAdapter, WithJsonSchema, with_config
+from pydantic_core import core_schema, from_json
 from typing_extensions import TypedDict
 
-from zcor.models.errors import InputError, LimitError
+from zcor.models.errors import LimitError
 from zcor.models.icd.codes import System
 from zcor.models.icd.normalise import ICD10_START, SPELLINGS
 from zcor.models.records.assembly import MAX_EVENTS, NO_SEX, EventRows, assemble
@@ -33,10 +22,10 @@ from zcor.models.records.histories import (
     Patients,
     to_day,
 )
+from zcor.models.records.parsing import FEW_FIELDS, BodyError, FieldFault, unfolded, validated
 
 MAX_ID_LENGTH = 256
 MAX_BATCH_PATIENTS = 10_000
-MAX_REPORTED_FIELDS = 20
 
 _EXACT = ConfigDict(extra="forbid", strict=True)
 
@@ -75,9 +64,10 @@ class PatientRecord(TypedDict):
     observation_start: NotRequired[Day | None]
     observation_end: NotRequired[Day | None]
     death_date: NotRequired[Day | None]
-    diagnoses: Annotated[list[Diagnosis], Field(max_length=MAX_EVENTS, fail_fast=True)]
+    diagnoses: Annotated[list[Annotated[Diagnosis, FEW_FIELDS]], Field(max_length=MAX_EVENTS, fail_fast=True)]
     prescriptions: NotRequired[
-        Annotated[list[Prescription], Field(max_length=MAX_EVENTS, fail_fast=True)] | None
+        Annotated[list[Annotated[Prescription, FEW_FIELDS]], Field(max_length=MAX_EVENTS, fail_fast=True)]
+        | None
     ]
 
 
@@ -88,74 +78,22 @@ class Invalid(NamedTuple):
     reason: str
 
 
-class FieldFault(NamedTuple):
-    location: tuple[str | int, ...]
-    """Such as `("diagnoses", 3, "date")`; empty for the body as a whole."""
-    message: str
-
-    def __str__(self) -> str:
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.location)
-        return f"{path.lstrip('.')}: {self.message}" if path else self.message
-
-
-class BodyError(InputError):
-    """A body does not follow the schema. It points at fields and never holds their values."""
-
-    def __init__(self, faults: Sequence[FieldFault]) -> None:
-        super().__init__("; ".join(map(str, faults)))
-        self.faults = faults
-
-
-PATIENT = TypeAdapter(PatientRecord)
-_DECODER = msgspec.json.Decoder(PatientRecord)
-
-
-@cache
-def _batch(max_patients: int) -> TypeAdapter[list[PatientRecord]]:
-    return TypeAdapter(Annotated[list[PatientRecord], Field(max_length=max_patients, fail_fast=True)])
+PATIENT: TypeAdapter[PatientRecord] = TypeAdapter(Annotated[PatientRecord, FEW_FIELDS])
 
 
 def parse_patient(body: bytes | str) -> PatientRecord:
-    return _plainly_valid(body.encode() if isinstance(body, str) else body) or _validated(body)
+    return validated(PATIENT, body)
 
 
-def _plainly_valid(body: bytes) -> PatientRecord | None:
-    """The same schema through msgspec, in a third of the time. Anything in doubt is left to pydantic."""
-    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-        record = _DECODER.decode(body)
-        diagnoses, prescriptions = record["diagnoses"], record.get("prescriptions") or ()
-        # msgspec skips an unknown field. Every field has a colon, so then some would be left over.
-        fields = len(record) + sum(map(len, diagnoses)) + sum(map(len, prescriptions))
-        in_bounds = 0 < len(record["patient_id"]) <= MAX_ID_LENGTH and fields <= MAX_EVENTS
-        return record if in_bounds and fields == body.count(b":") else None
-    return None
-
-
-def _validated(body: bytes | str) -> PatientRecord:
-    try:
-        return PATIENT.validate_json(body)
-    except ValidationError as error:
-        details = error.errors(include_url=False, include_input=False, include_context=False)
-    faults = [
-        FieldFault(tuple(part if isinstance(part, int) else part[:64] for part in at["loc"]), at["msg"])
-        for at in details[:MAX_REPORTED_FIELDS]
-    ]
-    # Outside the handler, so that no traceback can show pydantic's copy of the input.
-    raise BodyError(faults)
-
-
-def parse_batch(body: bytes, max_patients: int = MAX_BATCH_PATIENTS) -> list[PatientRecord | Invalid]:
-    """Only a body that is no JSON list, or too long a one, is an error. A bad patient becomes `Invalid`."""
-    try:
-        return list(_batch(max_patients).validate_json(body))
-    except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False, include_context=False)[0]
-    if not first["loc"] and first["type"] != "too_long":
-        raise BodyError([FieldFault((), first["msg"])])
-    items = from_json(body)
-    if len(items) > max_patients:
+def parse_batch(body: bytes, max_patients: int = MAX_BATCH_PATIENTS) -> Iterator[PatientRecord | Invalid]:
+    """One patient at a time. A bad one becomes `Invalid`; a body that is no whole list is refused at once."""
+    body, state = body.strip(), np.zeros(4, np.int64)
+    lines = unfolded(body, state).strip()
+    if state.any() or body[:1] + body[-1:] != b"[]":
+        raise BodyError([FieldFault((), "Input should be a whole JSON array")])
+    if lines.count(b"\n") >= max_patients:
         raise LimitError(f"a batch holds at most {max_patients:,} patients: use /v1/jobs")
-    return [parse_or_invalid(to_json(item)) for item in items]
+    return map(parse_or_invalid, lines.split(b"\n") if lines else ())
 
 
 def parse_or_invalid(body: bytes | str) -> PatientRecord | Invalid:

@@ -72,5 +72,5 @@ def _score_one(service: Service, scorer: Scorer, body: bytes, explained: bool) -
 def _score_many(
     service: Service, scorer: Scorer, body: bytes, explained: bool
 ) -> tuple[list[str], list[bytes]]:
-    given = answers(service, scorer, parse_batch(body, service.settings.max_batch_patients), explained)
+    given = answers(service, scorer, list(parse_batch(body, service.settings.max_batch_patients)), explained)
     return [answer["patient_id"] for answer in given], [encode(answer) for answer in given]

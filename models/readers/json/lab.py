@@ -45,7 +45,7 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
 
 
 def _patients(path: Path) -> Iterator[pl.DataFrame]:
-    for _, block in patient_lines(path):
+    for block in patient_lines(path):
         lines = block.filter(pl.col("line").str.contains(r"\S"))
         if len(damaged := lines.filter(pl.col("line").str.contains(_NUMBER_AS_CODE))):
             raise InputError(f"{path.name}, record {damaged[ROW][0]}: a code is a number, which loses zeros")

@@ -36,7 +36,7 @@ def remarks(data, **options):
 
 
 def requested(bodies, default_as_of=18_628):
-    return described(from_records(parse_batch(json.dumps(bodies).encode()), default_as_of))
+    return described(from_records(list(parse_batch(json.dumps(bodies).encode())), default_as_of))
 
 
 def described(histories):

@@ -10,8 +10,6 @@ from hypothesis import strategies as st
 from tests.models.readers.reading import body, described, example_bodies, read, requested
 from zcor.models.errors import InputError
 from zcor.models.readers import lines
-from zcor.models.readers.json.documents import patient_lines
-from zcor.models.readers.json.plain import read_plain
 from zcor.models.records.requests import from_records, parse_or_invalid
 
 AS_OF = date(2021, 1, 1)
@@ -57,12 +55,6 @@ def test_a_file_equals_pydantic_line_by_line(bodies, as_list):
     expected = described(from_records(list(map(parse_or_invalid, bodies)), 18_628))
     assert [patient for patient in found if patient["id"]] == [p for p in expected if p["id"]]
     assert len(found) == len(bodies)
-
-
-def test_usual_bodies_take_the_quick_way(tmp_path):
-    (tmp_path / "a.ndjson").write_text("\n".join(map(json.dumps, example_bodies())) + "\n")
-    ((block, frame),) = patient_lines(tmp_path / "a.ndjson")
-    assert list(map(len, read_plain(block, frame))) == [4, 95, 3]
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,12 @@ import sys
 import traceback
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.models.readers.reading import body, requested
 from zcor.models.errors import LimitError
 from zcor.models.records.assembly import MAX_EVENTS
-from zcor.models.records.requests import BodyError, _plainly_valid, _validated, parse_batch, parse_patient
+from zcor.models.records.parsing import BodyError
+from zcor.models.records.requests import parse_batch, parse_patient
 
 
 @pytest.mark.parametrize(
@@ -35,54 +34,33 @@ def test_a_fault_names_its_field_and_not_its_value(changes, location):
     assert "SECRET" not in "".join(traceback.format_exception(caught.value))
 
 
-ODD_VALUES = [
-    None,
-    0,
-    True,
-    "",
-    "x" * 257,
-    "0",
-    "a:b",
-    "ICD9",
-    "icd9",
-    "\ud800",
-    [],
-    {},
-    [{}],
-    [{"code": ""}],
-]
-ODD_VALUES += [
-    "2020-01-01",
-    "0000-01-01",
-    "2020-1-1",
-    "20200101",
-    "2020-01-01T00",
-    "2020-W01-1",
-    " 2020-01-01",
-]
-FIELDS = [
-    "patient_id",
-    "sex",
-    "birth_date",
-    "as_of",
-    "diagnoses",
-    "prescriptions",
-    "date",
-    "code",
-    "system",
-    "x",
-]
+@pytest.mark.parametrize(
+    "day", ["0000-01-01", "2020-1-1", "20200101", "2020-01-01T00", "2020-W01-1", True, []]
+)
+def test_a_date_has_one_spelling(day):
+    with pytest.raises(BodyError, match="as_of: Input should be a valid date"):
+        parse_patient(json.dumps(body(as_of=day)))
 
 
-@settings(max_examples=1_000)
-@given(st.booleans(), st.sampled_from(FIELDS), st.sampled_from(ODD_VALUES))
-def test_the_quick_parser_accepts_nothing_that_pydantic_would_not(in_diagnosis, field, value):
-    record = body(diagnoses=[{"date": "2020-01-01", "code": "I10"}])
-    assert _plainly_valid(json.dumps(record).encode())
-    (record["diagnoses"][0] if in_diagnosis else record)[field] = value
-    text = json.dumps(record).encode()
-    if quick := _plainly_valid(text):
-        assert quick == _validated(text)
+@pytest.mark.parametrize(
+    ("key", "shown"), [("diagnoses", ' "diagnoses"'), ("code", ' "code"'), ("SECRET", "")]
+)
+def test_a_repeated_key_is_refused(key, shown):
+    text = json.dumps(body(SECRET=1)).replace(f'"{key}"', f'"{key}": [], "{key}"')
+    with pytest.raises(BodyError, match=f"duplicate key{shown} at"):
+        parse_patient(text)
+    (patient,) = parse_batch(f"[{text}]".encode())
+    assert (patient.patient_id, "duplicate key" in patient.reason) == ("p1", True)
+
+
+CROWD = dict.fromkeys(map(str, range(1_000)), 1)
+
+
+@pytest.mark.parametrize("changes", [CROWD, {"diagnoses": [CROWD] * 9}, {"prescriptions": [1] * 1_000}])
+def test_errors_are_not_built_in_bulk(changes):
+    with pytest.raises(BodyError) as caught:
+        parse_patient(json.dumps(body(**changes)))
+    assert len(caught.value.faults) == 1
 
 
 def test_a_bad_patient_keeps_their_id_and_place_in_a_batch():
@@ -100,7 +78,7 @@ def test_a_batch_must_be_a_list(text):
 
 @pytest.mark.parametrize("item", [body(), 0])
 def test_a_batch_has_a_limit(item):
-    assert len(parse_batch(json.dumps([item] * 2).encode(), 2)) == 2
+    assert len(list(parse_batch(json.dumps([item] * 2).encode(), 2))) == 2
     with pytest.raises(LimitError, match="at most 2 patients"):
         parse_batch(json.dumps([item] * 3).encode(), 2)
 
@@ -138,5 +116,5 @@ def test_impossible_patients_are_invalid(changes, reason):
 
 
 def test_requests_do_not_load_polars():
-    script = "import sys, models.records.requests; sys.exit('polars' in sys.modules)"
+    script = "import sys, zcor.models.records.requests; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -38,7 +38,7 @@ PATIENT = {
 
 
 def histories(*records):
-    return from_records(parse_batch(json.dumps(records).encode()), 0)
+    return from_records(list(parse_batch(json.dumps(records).encode())), 0)
 
 
 def answer(scorer, *more, **changes):
