@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from zcor.models.compiled import Ints, kernel, step
-from zcor.models.records.histories import NO_DATE, Events, Histories, Patients
+from zcor.models.records.histories import EPOCH, NO_DATE, Events, Histories, Patients
+from zcor.models.records.numbering import Numbering
 
 MAX_EVENTS = 200_000
 """Distinct diagnoses, or prescriptions, that one patient may have."""
@@ -27,6 +28,7 @@ _NO_BIRTH, _NO_SEX, _UNBORN, _TOO_OLD, _DEATH_FIRST, _END_FIRST, _TOO_LONG = ran
 _SEX, _BIRTH, _START, _END, _DEATH, _AS_OF = range(len(Patients._fields))
 _USABLE, _LEFT_OUT, _DRUG = _KINDS = range(3)
 _KIND_COUNT = len(_KINDS)
+_DAY_BITS = 22  # Enough for years 1 to 9999.
 
 NO_SEX = NO_DATE
 
@@ -51,20 +53,23 @@ def assemble(
     simulated: bool = False,
 ) -> Histories:
     """`columns` is int32[6, patients], in the order of `Patients`. `invalid` gains the faults found here."""
-    offsets = np.zeros((_KIND_COUNT, len(ids) + 1), np.int64)
-    days, codes = np.empty(len(rows.days), np.int32), np.empty(len(rows.days), np.int64)
-    faults = np.zeros(len(ids), np.int64)
-    usable, diagnoses, total, faulty = _assemble(columns, *rows, offsets, days, codes, faults)
-    if faulty:
-        for place in faults.nonzero()[0].tolist():
-            invalid.setdefault(place, FAULTS[faults[place]])
+    numbers, new_rows = Numbering().add(rows.codes)
+    order = rows.codes[new_rows].argsort()
+    distinct, rank_bits = rows.codes[new_rows[order]], len(order).bit_length()
+    keys = _packed(columns[_BIRTH], *rows, numbers, order.argsort(), rank_bits)
+    keys.sort()
+    offsets, days, codes = _unpacked(keys, distinct, rank_bits, len(ids))
+    usable, diagnoses = offsets[_USABLE, -1], offsets[_USABLE, -1] + offsets[_LEFT_OUT, -1]
+    faults = _faults(columns, offsets)
+    for place in faults.nonzero()[0].tolist():
+        invalid.setdefault(place, FAULTS[faults[place]])
     return Histories(
         ids,
         np.arange(first_position, first_position + len(ids)),
-        Patients(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5]),
+        Patients(*columns),
         Events(offsets[_USABLE], days[:usable], codes[:usable]),
         Events(offsets[_LEFT_OUT], days[usable:diagnoses], codes[usable:diagnoses]),
-        Events(offsets[_DRUG], days[diagnoses:total], codes[diagnoses:total]),
+        Events(offsets[_DRUG], days[diagnoses:], codes[diagnoses:]),
         drug_names,
         invalid,
         simulated,
@@ -72,95 +77,54 @@ def assemble(
 
 
 @kernel
-def _assemble(
-    columns: Ints,
-    row_patients: Ints,
-    row_days: Ints,
-    row_codes: Ints,
-    diagnoses: int,
-    offsets: Ints,
+def _packed(
+    births: Ints,
+    patients: Ints,
     days: Ints,
     codes: Ints,
-    faults: Ints,
-) -> tuple[int, int, int, int]:
-    """A counting sort by kind and patient, then a sort of each patient's rows that drops repeats."""
-    for row in range(len(row_days)):
-        patient = row_patients[row]
-        day = _believed(row_days[row], columns[_BIRTH, patient])
-        offsets[_kind(row >= diagnoses, day, row_codes[row]), patient + 1] += 1
+    diagnoses: int,
+    numbers: Ints,
+    ranks: Ints,
+    bits: int,
+) -> Ints:
+    """Each row as one integer, which NumPy sorts quickly: its kind, patient, day and the rank of its code."""
+    keys = np.empty(len(days), np.int64)
+    for row in range(len(days)):
+        dated = days[row] != NO_DATE and days[row] >= births[patients[row]]
+        kind = _DRUG if row >= diagnoses else _USABLE if dated and codes[row] >= 0 else _LEFT_OUT
+        owner, day = kind * len(births) + patients[row], days[row] + EPOCH if dated else 0
+        keys[row] = (owner << _DAY_BITS | day) << bits | ranks[numbers[row]]
+    return keys
 
-    # Each entry becomes where its patient's rows start, and placing the rows moves it to where they end.
-    start = 0
+
+@kernel
+def _unpacked(keys: Ints, distinct: Ints, bits: int, patients: int) -> tuple[Ints, Ints, Ints]:
+    """The offsets of each kind, and the days and codes of the sorted keys, without repeats."""
+    days, codes = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
+    offsets = np.zeros((_KIND_COUNT, patients + 1), np.int64)
+    row = kept = 0
     for kind in range(_KIND_COUNT):
-        for patient in range(len(faults)):
-            count = offsets[kind, patient + 1]
-            offsets[kind, patient + 1] = start
-            start += count
-    for row in range(len(row_days)):
-        patient = row_patients[row]
-        day = _believed(row_days[row], columns[_BIRTH, patient])
-        kind = _kind(row >= diagnoses, day, row_codes[row])
-        place = offsets[kind, patient + 1]
-        days[place], codes[place] = day, row_codes[row]
-        offsets[kind, patient + 1] = place + 1
+        first = kept
+        for patient in range(patients):
+            while row < len(keys) and keys[row] >> bits + _DAY_BITS == kind * patients + patient:
+                day = keys[row] >> bits & (1 << _DAY_BITS) - 1
+                days[kept] = day - EPOCH if day else NO_DATE
+                codes[kept] = distinct[keys[row] & (1 << bits) - 1]
+                kept += row == 0 or keys[row] != keys[row - 1]
+                row += 1
+            offsets[kind, patient + 1] = kept - first
+    return offsets, days[:kept], codes[:kept]
 
-    start = kept = 0
-    for kind in range(_KIND_COUNT):
-        for patient in range(len(faults)):
-            end, first = offsets[kind, patient + 1], kept
-            _sort(days, codes, start, end)
-            for row in range(start, end):
-                if kept == first or days[row] != days[kept - 1] or codes[row] != codes[kept - 1]:
-                    days[kept], codes[kept] = days[row], codes[row]
-                    kept += 1
-            offsets[kind, patient + 1] = offsets[kind, patient] + kept - first
-            if kept - first > MAX_EVENTS:
-                faults[patient] = _TOO_LONG
-            start = end
 
-    faulty = 0
+@kernel
+def _faults(columns: Ints, offsets: Ints) -> Ints:
+    faults = np.empty(columns.shape[1], np.int64)
     for patient in range(len(faults)):
-        if not faults[patient]:
-            faults[patient] = _fault(columns, patient)
-        faulty += faults[patient] > 0
-    usable = offsets[_USABLE, -1]
-    return usable, usable + offsets[_LEFT_OUT, -1], kept, faulty
-
-
-@step
-def _believed(day: int, birth: int) -> int:
-    """A date before birth is a placeholder, such as 1900-01-01, and would stretch the history."""
-    return day if day >= birth else NO_DATE
-
-
-@step
-def _kind(is_drug: bool, day: int, code: int) -> int:
-    if is_drug:
-        return _DRUG
-    return _LEFT_OUT if day == NO_DATE or code < 0 else _USABLE
-
-
-@step
-def _sort(days: Ints, codes: Ints, start: int, end: int) -> None:
-    """Shell's sort by (day, code): in place, quick to compile, and quick on short or ordered histories."""
-    reach = run = 1  # How far a row can be from its place: within its visit, if the days are in order.
-    for row in range(start + 1, end):
-        run = run * (days[row] == days[row - 1]) + 1
-        reach = max(reach, run, (end - start) * (days[row] < days[row - 1]))
-    gap = 1
-    while gap * 9 < reach:
-        gap = gap * 3 + 1
-    while gap:
-        for row in range(start + gap, end):
-            day, code, place = days[row], codes[row], row
-            while place - gap >= start:
-                other = place - gap
-                if days[other] < day or (days[other] == day and codes[other] <= code):
-                    break
-                days[place], codes[place] = days[other], codes[other]
-                place = other
-            days[place], codes[place] = day, code
-        gap //= 3
+        faults[patient] = _fault(columns, patient)
+        for kind in range(_KIND_COUNT):
+            if offsets[kind, patient + 1] - offsets[kind, patient] > MAX_EVENTS:
+                faults[patient] = _TOO_LONG
+    return faults
 
 
 @step

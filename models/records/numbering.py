@@ -1,20 +1,24 @@
 """Numbering distinct values as they first appear, in about 20 bytes each however long their text is."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import polars as pl
 
 from zcor.models.compiled import Ints, inlined_step, kernel, step
+
+if TYPE_CHECKING:
+    import polars as pl
 
 ABSENT = -1
 
 
-def hashed(cells: pl.Series, seed: int = 0) -> Ints:
+def hashed(cells: "pl.Series", seed: int = 0) -> Ints:
     """Good within one process only, so never stored."""
     return cells.hash(seed).reinterpret(signed=True).to_numpy(writable=True)
 
 
 class Numbering:
-    """An open-addressing table over 64-bit hashes."""
+    """An open-addressing table over 64-bit hashes. Numba's `Dict` and Polars take five times as long."""
 
     def __init__(self) -> None:
         self._slots = np.full(1024, ABSENT, np.int32)

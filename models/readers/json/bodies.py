@@ -37,7 +37,7 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
 
 
 def _parsed(row: int, line: str) -> PatientRecord | Invalid:
-    record = parse_or_invalid(line.rstrip(", \t\r"))
+    record = parse_or_invalid(line.strip(", \t\r"))
     if isinstance(record, Invalid) and not record.patient_id:
         return Invalid("", f"record {row}: {record.reason}")
     return record

@@ -141,13 +141,15 @@ class Stager:
 
     def _distribute(self, kind: str, records: NDArray[Any]) -> None:
         words = records.view(np.int32).reshape(len(records), records.itemsize // 4)
-        grouped = np.empty_like(words)
-        ends = np.zeros(len(self.patients) // SHARD_PATIENTS + 2, np.int64)
-        self._checksums[kind] += _group_by_shard(words, SHARD_BITS, grouped, ends)
-        sizes = np.diff(ends[:-1], prepend=0)
-        for shard in sizes.nonzero()[0].tolist():
-            piece = grouped[ends[shard] - sizes[shard] : ends[shard]]
-            self._spill.append(f"{shard}.{kind}", piece.data.cast("B"))
+        self._checksums[kind] += _checksum(words)
+        shards = (records["patient"] >> SHARD_BITS).astype(np.uint16)
+        if (shards[1:] < shards[:-1]).any():
+            order = shards.argsort(kind="stable")
+            shards, words = shards[order], words.take(order, axis=0)
+        cuts = np.flatnonzero(shards[1:] != shards[:-1]) + 1
+        for start, piece in zip([0, *cuts], np.split(words, cuts), strict=True):
+            if len(piece):
+                self._spill.append(f"{shards[start]}.{kind}", piece.data.cast("B"))
 
     def _append_line(self, name: str, values: list[Any]) -> None:
         self._spill.append(name, json.dumps(values).encode() + b"\n")
@@ -172,19 +174,12 @@ def _sexes(cells: pl.Series) -> Ints:
 
 
 @kernel
-def _group_by_shard(words: Ints, shard_bits: int, grouped: Ints, ends: Ints) -> int:
-    """A counting sort of records whose first word is the patient. Returns a checksum that ignores order."""
-    for row in range(len(words)):
-        ends[(words[row, 0] >> shard_bits) + 1] += 1
-    for shard in range(1, len(ends)):
-        ends[shard] += ends[shard - 1]
+def _checksum(words: Ints) -> int:
+    """Of the rows, whatever their order."""
     checksum = 0
     for row in range(len(words)):
-        shard = words[row, 0] >> shard_bits
         mixed = 0
         for word in range(words.shape[1]):
-            grouped[ends[shard], word] = words[row, word]
             mixed = (mixed ^ mixed >> 29 ^ words[row, word]) * 0x2545F4914F6CDD1D
         checksum += mixed
-        ends[shard] += 1
     return checksum
