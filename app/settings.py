@@ -19,8 +19,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from zcor.app.commands.options import DEFAULT_STORE
 from zcor.models.errors import InputError
+from zcor.models.store import DEFAULT_STORE
 
 MEGABYTE = 1_000_000
 

@@ -25,7 +25,7 @@ def schemathesis(server: Server) -> str:
 
 
 def _full_size(name: str, folder: Path, postgres: Postgres) -> Iterator[object]:
-    from zcor.app.commands.demo import open_store
+    from zcor.app.library.store import open_store
 
     store = folder / "store"
     shutil.copytree(open_store(store, demo=True).roots[-1], store)

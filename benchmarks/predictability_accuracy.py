@@ -1,8 +1,6 @@
 """The accuracy figures of docs/predictability.md: `python -m benchmarks.predictability_accuracy DATA`."""
 
 import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from zcor.models.readers.dataset import open_dataset
 from zcor.training.predictability.settings import StudySettings
@@ -10,8 +8,8 @@ from zcor.training.predictability.study import run_study
 
 
 def main(data: str) -> None:
-    with open_dataset(data) as dataset, TemporaryDirectory() as folder:
-        levels = run_study(dataset, Path(folder), StudySettings()).results["levels"]
+    with open_dataset(data) as dataset:
+        levels = run_study(dataset, StudySettings()).results["levels"]
     print(
         "| Level | Bits, mixed | Bits, n-gram | Top 5, mixed | Top 5, n-gram | Top 5, commonest "
         "| Top 1, mixed | Bound | Shuffled |"

@@ -8,7 +8,7 @@ REASONS_SHOWN = 20
 @takes_data
 def check(data: Data, as_of: AsOfOption = None) -> None:
     """Say what DATA holds, and what would be left out and why. No model is needed."""
-    from zcor.app.commands.console import progress_bar
+    from zcor.app.console import progress_bar
     from zcor.models.parallel import map_shards
     from zcor.models.readers.survey import Survey, survey
 

@@ -1,21 +1,15 @@
 """The DATA argument, and the reading options of every command that takes it."""
 
-import signal
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from zcor.models.readers.options import DateOrder, ReadOptions, parse_as_of
-
-if TYPE_CHECKING:
-    from zcor.models.readers.dataset import Dataset
+from zcor.app.library.data import Data as Data
+from zcor.models.readers.options import DateOrder, ReadOptions
 
 DataArgument = Annotated[
     str,
@@ -52,45 +46,25 @@ ScratchOption = Annotated[
 ]
 
 
-@dataclass(frozen=True, repr=False)  # A database's URL can hold a password.
-class Data:
-    """DATA, and how to read it."""
-
-    location: DataArgument
-    date_order: DateOrderOption = None
-    column_map: ColumnMapOption = None
-    snomed_map: SnomedMapOption = None
-    scratch: ScratchOption = None
-
-    @contextmanager
-    def open(self, as_of: str | None = None, *, quiet: bool = False) -> Iterator["Dataset"]:
-        """Read it with a progress bar, and say what was assumed and left out."""
-        from zcor.app.commands.console import console, progress_bar
-        from zcor.models.readers.dataset import open_dataset
-
-        options = ReadOptions(
-            parse_as_of(as_of), self.date_order, self.column_map, self.snomed_map, self.scratch
-        )
-        # By default `kill` skips every clean-up, which would leave staged patient data on the disk.
-        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        try:
-            with open_dataset(self.location, options, progress_bar) as dataset:
-                for remark in () if quiet else dataset.remarks:
-                    console.print(remark)
-                yield dataset
-        finally:
-            signal.signal(signal.SIGTERM, previous)
+def _data(
+    location: DataArgument,
+    date_order: DateOrderOption = None,
+    column_map: ColumnMapOption = None,
+    snomed_map: SnomedMapOption = None,
+    scratch: ScratchOption = None,
+) -> Data:
+    return Data(location, ReadOptions(None, date_order, column_map, snomed_map, scratch))
 
 
 def takes_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Data` in place of the command's first parameter, which receives them."""
-    fields = signature(Data).parameters
+    """Show Typer the parameters of `_data` in place of the command's first, which receives the `Data`."""
+    reading = signature(_data).parameters
     _, *own = signature(command).parameters.values()
-    shown = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in (*own, *fields.values())]
+    shown = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in (*own, *reading.values())]
 
     @wraps(command)
     def run(**given: Any) -> None:
-        command(Data(**{name: given.pop(name) for name in fields}), **given)
+        command(_data(**{name: given.pop(name) for name in reading}), **given)
 
     run.__signature__ = Signature(shown)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in shown}

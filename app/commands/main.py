@@ -1,6 +1,8 @@
 """The command tree, and the one place where an error becomes an exit status."""
 
 import gc
+import logging
+import signal
 import sys
 
 import typer
@@ -17,6 +19,9 @@ from zcor.app.commands.simulate import simulate
 from zcor.app.commands.train import train
 from zcor.models.errors import ZcorError
 
+# Imports make many objects and free few. It is set here since the service's workers do not call `main`.
+gc.set_threshold(50_000)
+
 cli = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -25,9 +30,17 @@ cli = typer.Typer(
 )
 
 
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # Looked up each time, since a progress bar replaces it.
+
+
 @cli.callback()
 def zcor() -> None:
     """Dementia risk, years ahead, from the diagnosis codes a clinic already has."""
+    log = logging.getLogger("zcor.library")
+    log.handlers = [_Messages()]
+    log.setLevel(logging.INFO)
 
 
 cli.command()(check)
@@ -43,7 +56,10 @@ cli.add_typer(keys, name="keys")
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # Importing the libraries makes many objects and frees few.
+    # By default these skip every clean-up, which would leave staged patient data on the disk.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         cli()
     except (ZcorError, OSError) as error:

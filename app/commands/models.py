@@ -17,7 +17,7 @@ Reference = Annotated[str, typer.Argument(metavar="NAME[@VERSION]")]
 
 
 def _open(store: Path, demo: bool = False) -> "Store":
-    from zcor.app.commands.demo import open_store
+    from zcor.app.library.store import open_store
 
     return open_store(store, demo)
 

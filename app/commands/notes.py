@@ -57,8 +57,8 @@ def train(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Train a model on labelled stays, and store it with its report."""
-    from zcor.app.commands.console import console, progress_bar
-    from zcor.app.commands.promotion import advise_promotion
+    from zcor.app.console import console, progress_bar
+    from zcor.app.library.store import advise_promotion
     from zcor.models.store.artifact import REPORT
     from zcor.models.store.store import Store
     from zcor.training.notes import train as training
@@ -81,7 +81,7 @@ def evaluate(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Measure a stored model on labelled stays, beside the rule."""
-    from zcor.app.commands.console import console, progress_bar
+    from zcor.app.console import console, progress_bar
     from zcor.models.notes.model import NotesModel
     from zcor.models.store.artifact import REPORT
     from zcor.models.store.store import Store
@@ -109,7 +109,7 @@ def predict(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Give each stay's verdict by day. With a phenotype, or with no model in the store, the rule decides."""
-    from zcor.app.commands.console import console, progress_bar
+    from zcor.app.console import console, progress_bar
     from zcor.models.notes.follow import follow
     from zcor.models.notes.model import NotesModel
     from zcor.models.notes.results import write_answers
@@ -139,7 +139,7 @@ def simulate(
     seed: SeedOption = 0,
 ) -> None:
     """Write synthetic stays, notes and pneumonia labels."""
-    from zcor.app.commands.console import console
+    from zcor.app.console import console
     from zcor.training.notes.synthetic import write_synthetic_stays
 
     write_synthetic_stays(stays, seed, output)
@@ -160,7 +160,7 @@ def _define(name: str | None, terms: list[str] | None, exclude: list[str] | None
 
 
 def _read(folder: Path, order: DateOrder | None, *, labelled: bool) -> "StayFolder":
-    from zcor.app.commands.console import console
+    from zcor.app.console import console
     from zcor.models.notes.folders import read_folder
 
     data = read_folder(folder, labelled=labelled, order=order)

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from platformdirs import user_data_path
 
-DEFAULT_STORE = user_data_path("zcor") / "store"
+from zcor.models.store import DEFAULT_STORE as DEFAULT_STORE
 
 StoreOption = Annotated[Path, typer.Option(envvar="ZCOR_STORE", metavar="DIR", help="The model store.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]

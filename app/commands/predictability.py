@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
+import zcor
 from zcor.app.commands.data import AsOfOption, Data, takes_data
 from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, SeedOption, StoreOption
-from zcor.models.errors import InputError
 
 
 @takes_data
@@ -43,32 +43,16 @@ def predictability(
     cluster: ClusterOption = None,
 ) -> None:
     """Study how predictable a population's diagnoses are."""
-    from zcor.app.commands.console import console, progress_bar
-    from zcor.app.commands.promotion import advise_promotion
-    from zcor.models.store.artifact import REPORT
-    from zcor.models.store.store import Store
-    from zcor.training.predictability.next_diagnoses import save_next_diagnoses
-    from zcor.training.predictability.settings import StudySettings
-    from zcor.training.predictability.study import run_study
-
-    if delta is not None and smoothing != "additive":
-        raise InputError("--delta needs --smoothing additive")
-    if output.exists() and not output.is_dir():
-        raise InputError(f"--output must be a folder, and {output} is a file")
-    settings = StudySettings(
-        paper_filters,
-        smoothing,
-        StudySettings.delta if delta is None else delta,
-        StudySettings.max_codes if max_codes is None else max_codes,
-        seed,
+    zcor.predictability(
+        data,
+        output,
+        paper_filters=paper_filters,
+        smoothing=smoothing,
+        delta=delta,
+        max_codes=max_codes,
+        seed=seed,
+        as_of=as_of,
+        name=name,
+        store=store,
+        cluster=cluster,
     )
-    if name is not None:
-        Store(store).check_name(name, "next-diagnoses")
-    with data.open(as_of) as dataset:
-        study = run_study(dataset, output, settings, cluster, progress_bar)
-    counts = ", ".join(f"{count:,} {status}" for status, count in study.statuses.items())
-    console.print(f"Patients: {counts}. The report is {output / REPORT}.")
-    if name is not None:
-        artifact = save_next_diagnoses(study.corpus, dataset, settings, Store(store), name, progress_bar)
-        console.print(f"Saved {artifact.reference}.")
-        advise_promotion(Store(store), artifact)

@@ -21,11 +21,9 @@ def serve(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Serve the models over HTTP."""
-    demo_store = None
-    if demo:
-        from zcor.app.commands.demo import open_store
+    from zcor.app.library.store import open_store
 
-        demo_store = open_store(store, demo).roots[-1]
+    demo_store = open_store(store, demo).roots[-1] if demo else None
     from zcor.app.api.server import run
 
     run(port, workers, check, host=host, store=store, demo_store=demo_store, model=model)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+import zcor
 from zcor.app.commands.options import SeedOption
 
 
@@ -27,12 +28,4 @@ def simulate(
     ] = True,
 ) -> None:
     """Write invented patients whose records resemble insurance claims."""
-    from zcor.app.commands.console import console, progress_bar
-    from zcor.training import simulator
-
-    settings = simulator.SimulatorSettings(use=use, signal=signal)
-    totals = simulator.simulate(patients, seed, output, settings, file_format, progress_bar)
-    console.print(
-        f"Wrote {totals.patients:,} simulated patients, {totals.diagnoses:,} diagnoses"
-        f" and {totals.prescriptions:,} prescriptions to {output}"
-    )
+    zcor.simulate(patients, output, seed=seed, format=file_format, use=use, signal=signal)

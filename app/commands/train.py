@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+import zcor
 from zcor.app.commands.data import Data, takes_data
 from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, StoreOption
 
@@ -12,7 +13,7 @@ from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, StoreOption
 @takes_data
 def train(
     data: Data,
-    name: Annotated[str, typer.Option(help="The model's name in the store.")],
+    name: Annotated[str | None, typer.Option(help="The model's name. Default: the target's.")] = None,
     target: Annotated[
         str | None,
         typer.Option(help="dementia (the default), adrd, adrd-paper, adrd-expanded, mci or FILE.toml."),
@@ -31,29 +32,17 @@ def train(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Train a risk model on DATA, and store it with its report."""
-    from zcor.app.commands.console import console, progress_bar
-    from zcor.app.commands.promotion import advise_promotion
-    from zcor.models.store.artifact import REPORT
-    from zcor.models.store.store import Store
-    from zcor.training.risk.settings import read_settings
-    from zcor.training.risk.train import train as train_model
-
-    settings = read_settings(
-        config,
+    model = zcor.train(
+        data,
+        name,
         target=target,
         drugs=drugs or None,
         horizons=None if horizons is None else horizons.split(","),
         recipe=recipe,
         window_weeks=window_weeks,
         seed=seed,
+        config=config,
+        store=store,
+        cluster=cluster,
     )
-    models = Store(store)
-    models.check_name(name, "risk")
-    with data.open() as dataset:
-        artifact, summary = train_model(dataset, models, name, settings, progress_bar, cluster)
-
-    for line in summary:
-        console.print(line)
-    console.print(f"Report: {artifact.folder / REPORT}")
-    advise_promotion(models, artifact)
-    typer.echo(artifact.reference)
+    typer.echo(model.reference)

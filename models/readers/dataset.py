@@ -5,8 +5,9 @@ import json
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import Literal, cast
 
 import numpy as np
 
@@ -46,6 +47,14 @@ class Dataset:
     fingerprint: str
     remarks: list[str] = field(default_factory=list)
     """What was read, assumed and left out, in sentences for the user."""
+
+    def at(self, as_of: date | Literal["last"]) -> "Dataset":
+        """The same staged patients, with another `as_of`."""
+        day = to_day(as_of) if isinstance(as_of, date) else as_of
+        staged = cast(Sequence[StagedShard], self.shards)
+        return replace(
+            self, shards=[replace(each, timing=each.timing._replace(as_of=day)) for each in staged]
+        )
 
     @staticmethod
     def of(parts: Sequence[Histories]) -> "Dataset":

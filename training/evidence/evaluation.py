@@ -47,7 +47,7 @@ class Evaluation:
         requests = cohort_requests(settings, "test" if held_out else "all")
         drawn = draw_cohorts(dataset, settings.study, settings.seed, requests, progress, cluster)
         self._cohorts = {cohort.design: cohort for cohort in drawn}
-        self._trials = predict_cohorts(self._model, self._cohorts, None, settings.seed, progress)
+        self.predictions = predict_cohorts(self._model, self._cohorts, None, settings.seed, progress)
         self._data = describe_data(dataset, self._cohorts)
         self._card = Card(
             artifact.reference,
@@ -61,18 +61,21 @@ class Evaluation:
 
     def assess(self) -> Assessment:
         card = replace(self._card, cautions=[*self._card.cautions, *self._recalibration_overlap()])
-        return write_up(self._model, self._trials, {"evaluated": self._cohorts}, card, self._progress)
+        return write_up(self._model, self.predictions, {"evaluated": self._cohorts}, card, self._progress)
 
     def save_recalibrated(self, store: Store) -> Artifact:
         """A new version: the same scores, with probabilities and thresholds fitted to these patients."""
-        main = [trial for trial in self._trials if trial.is_main]
+        main = [trial for trial in self.predictions if trial.is_main]
         fitted = [trial for trial in main if trial.years and not trial.shortfall()]
         if not fitted:
             why = "; ".join(f"{span(t.years)}: {t.shortfall() or 'it has no probability'}" for t in main)
             raise CohortError(f"no horizon can be recalibrated on these patients ({why})")
         cohort = self._cohorts["screening"].at(*(trial.years for trial in fitted))
         model = recalibrate(self._model, cohort, self._card.settings)
-        trials = [*self._cross_fit(cohort, fitted), *(trial for trial in self._trials if trial not in fitted)]
+        trials = [
+            *self._cross_fit(cohort, fitted),
+            *(trial for trial in self.predictions if trial not in fitted),
+        ]
 
         cautions = [*self._card.cautions, CROSS_FITTED]
         if kept := [span(trial.years) for trial in main if trial not in fitted]:

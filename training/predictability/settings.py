@@ -1,7 +1,7 @@
 """The settings of a predictability study."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from zcor.models.errors import InputError
 
@@ -26,6 +26,10 @@ class StudySettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        if self.smoothing not in get_args(Smoothing):
+            raise InputError("smoothing must be witten-bell or additive")
+        if self.seed < 0:
+            raise InputError("seed must be at least 0")
         if not 1e-9 <= self.delta <= 1:
             raise InputError("delta must be between 1e-9 and 1")
         if not 0 < self.max_codes <= LARGEST_SAMPLE:

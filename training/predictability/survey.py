@@ -1,6 +1,5 @@
 """What is measured on every patient, shard by shard: the filters, Fig. 3, and each history's entropies."""
 
-import io
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -20,7 +19,6 @@ from zcor.models.predictability.profile import (
     profiles,
 )
 from zcor.models.predictability.sequence import last_days
-from zcor.models.readers.tables.safe_csv import write_csv
 from zcor.models.records.histories import Events, Histories
 from zcor.training.predictability.corpus import Drawn
 from zcor.training.predictability.settings import MAX_VISIT_CODES, MIN_HISTORY_CODES, StudySettings
@@ -65,8 +63,8 @@ class Tallies:
 class Surveyed(NamedTuple):
     tallies: Tallies
     drawn: Drawn
-    table: bytes
-    """The shard's rows of the per-patient CSV, under their header."""
+    table: pl.DataFrame
+    """A row for each patient."""
 
 
 def survey(histories: Histories, settings: StudySettings) -> Surveyed:
@@ -132,8 +130,8 @@ def _distribute(tallies: Tallies, values: Floats) -> None:
             tallies.moments[name.format(level)] = np.array([len(defined), defined.sum(), (defined**2).sum()])
 
 
-def _table(histories: Histories, status: Ints, measured: Profiles) -> bytes:
-    frame = pl.DataFrame(
+def _table(histories: Histories, status: Ints, measured: Profiles) -> pl.DataFrame:
+    return pl.DataFrame(
         {
             "patient_id": pl.Series(histories.ids, dtype=pl.String),
             "status": pl.Series(STATUSES).gather(status),
@@ -143,6 +141,3 @@ def _table(histories: Histories, status: Ints, measured: Profiles) -> bytes:
         },
         nan_to_null=True,
     )
-    file = io.BytesIO()
-    write_csv(frame, file)
-    return file.getvalue()

@@ -6,13 +6,17 @@ from tests.models.readers.reading import EXAMPLES, write_tables
 
 TERMINATED = """
 import os, pathlib, signal, sys
-from zcor.app.commands.data import Data
+from zcor.app.commands.main import main
+from zcor.models.readers import survey
 from zcor.models.readers.staging import spill
 spill.MEMORY_BYTES = 0
-scratch = pathlib.Path(sys.argv[2])
-with Data(sys.argv[1], scratch=scratch).open():
-    assert any(scratch.iterdir())
+_, data, scratch = sys.argv
+def terminate(histories):
+    assert any(pathlib.Path(scratch).iterdir())
     os.kill(os.getpid(), signal.SIGTERM)
+survey.survey = terminate
+sys.argv = ["zcor", "check", data, "--scratch", scratch]
+main()
 """
 
 

@@ -2,7 +2,6 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -60,13 +59,13 @@ def test_a_small_count_cannot_be_had_by_subtraction():
     }
 
 
-def test_the_table_has_every_patient_and_no_formula():
+def test_the_table_has_every_patient():
     histories = replace(histories_of([LONG, LONG, []]), ids=["=1+1", "b", "c"], invalid={1: "no birth date"})
-    table = pl.read_csv(survey(histories, StudySettings()).table)
+    table = survey(histories, StudySettings()).table
     assert table.select(
         "patient_id", "status", "reason", "entropy_cat4_length", "entropy_cat4_random"
     ).rows() == [
-        ("'=1+1", "included", None, 20, 0),
+        ("=1+1", "included", None, 20, 0),
         ("b", "invalid", "no birth date", 0, None),
         ("c", "no_diagnoses", None, 0, None),
     ]

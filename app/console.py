@@ -1,5 +1,6 @@
 """Messages and progress bars, which go to standard error."""
 
+import logging
 from collections.abc import Iterable
 
 from rich.console import Console
@@ -9,9 +10,12 @@ from zcor.models.progress import Item
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
+log = logging.getLogger("zcor.library")
+"""What a user must not miss is a warning, which Python shows unless told otherwise. The command shows all."""
+
 
 def progress_bar(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
-    if not console.is_terminal:
-        console.print(f"{description}...")
-        return items
-    return track(items, description=description, total=total, console=console)
+    if console.is_terminal:
+        return track(items, description=description, total=total, console=console)
+    log.info("%s...", description)
+    return items

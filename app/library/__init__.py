@@ -1,0 +1,1 @@
+"""The Python interface, whose names `zcor` exports. The commands call it."""

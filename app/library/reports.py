@@ -1,0 +1,64 @@
+"""A report: a page that shows itself in a notebook, with its figures as data."""
+
+import html
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from zcor.models.errors import InputError
+from zcor.models.files import atomically
+from zcor.models.store.artifact import MANIFEST, REPORT
+
+RESULTS = "report.json"
+
+
+class Report:
+    def __init__(self, files: Mapping[str, bytes], metrics: pl.DataFrame) -> None:
+        self._files = files
+        self.results: dict[str, Any] = json.loads(files[RESULTS])
+        """Every figure, as in report.json."""
+        self.metrics = metrics.with_columns(simulated=self.results["simulated"])
+        """The headline figures."""
+
+    @property
+    def html(self) -> str:
+        return self._files[REPORT].decode()
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the command's files into `folder`, and return the page's path."""
+        check_folder(folder := Path(folder))
+        for name, content in self._files.items():
+            with atomically(folder / name) as draft:
+                draft.write_bytes(content)
+        return folder / REPORT
+
+    def __repr__(self) -> str:
+        return f"<zcor.{type(self).__name__}>\n{self.metrics}"
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, so that the page's styles and the notebook's leave each other alone.
+        style = "width: 100%; height: 48rem; border: 0"
+        return f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a place where a report cannot go. Call it before long work."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"the output must be a folder, and {folder} is a file")
+    if (folder / MANIFEST).exists():
+        raise InputError(
+            f"{folder} is a stored model, whose report must stay as it is: choose another folder"
+        )
+
+
+def by_horizon(metrics: Mapping[str, Mapping[str, Any]]) -> pl.DataFrame:
+    """A risk model's headline figures, as its manifest holds them, with a row for each horizon."""
+    rows = []
+    for years, found in metrics.items():
+        rest = dict(found)
+        low, high = rest.pop("auc_interval", (None, None))
+        rows.append({"horizon_years": int(years), "auc": None, "auc_low": low, "auc_high": high} | rest)
+    return pl.DataFrame(rows)
