@@ -5,9 +5,11 @@ from functools import lru_cache
 from urllib.parse import urlsplit
 
 from fastapi import Request
+from fastapi.security.utils import get_authorization_scheme_param
+from starlette.types import Scope
 
-from zcor.app.api.calls import NOBODY, Call, call_of
 from zcor.app.api.problems import Problem
+from zcor.app.api.service import Service
 from zcor.app.database.keys import Caller
 from zcor.app.settings import is_loopback
 
@@ -15,33 +17,25 @@ LOCAL = Caller("(local)", auditor=True)
 """Every caller while no key exists. No key can have this name."""
 
 
-async def public(request: Request) -> Caller:
-    return NOBODY
-
-
-def bearer_token(call: Call) -> str:
-    """Empty if none was sent."""
-    scheme, _, token = call.headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+def bearer_token(request: Request) -> str:
+    scheme, token = get_authorization_scheme_param(request.headers.get("authorization"))
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-async def api_key(request: Request) -> Caller:
-    call = call_of(request)
-    keys = call.service.keys
-    if not keys.in_use:
+async def key_holder(service: Service, request: Request) -> Caller:
+    if not service.keys.in_use:
         return LOCAL
-    if not keys.current:
+    if not service.keys.current:
         raise Problem(503, "the database is unreachable, so keys cannot be checked")
-    if (caller := keys.caller(bearer_token(call))) is None:
-        raise Problem(
-            401, "send a valid API key as `Authorization: Bearer KEY`", headers={"WWW-Authenticate": "Bearer"}
-        )
+    if (caller := service.keys.caller(bearer_token(request))) is None:
+        raise Problem(401, "send a valid API key as `Authorization: Bearer KEY`")
     return caller
 
 
-def refuse_foreigners(call: Call, listed_origins: Sequence[str]) -> None:
+def require_local(scope: Scope, listed_origins: Sequence[str]) -> None:
     """Without keys, keep out web pages that reach loopback through a browser or a rebound DNS name."""
-    host, origin = call.headers.get(b"host", b""), call.headers.get(b"origin")
+    headers = dict(scope["headers"])
+    host, origin = headers.get(b"host", b""), headers.get(b"origin")
     if not _names_loopback(host):
         raise Problem(403, "without an API key set up, the Host header must name this machine's loopback")
     if origin is not None and origin != b"http://" + host and origin.decode("latin-1") not in listed_origins:

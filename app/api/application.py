@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
-from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 
-from zcor.app.api.gateway import Gateway
-from zcor.app.api.openapi import describe
+from zcor.app.api.dependencies import RISK
+from zcor.app.api.ehr.screening import snomed_map
+from zcor.app.api.middleware import RequestMiddleware
+from zcor.app.api.problems import error_response
 from zcor.app.api.routes import (
     audit,
     cds_hooks,
@@ -25,33 +28,21 @@ from zcor.app.api.routes import (
     records,
     score,
 )
+from zcor.app.api.schemas import ERRORS, OUTCOME, add_schemas, errors
 from zcor.app.api.service import Service
-from zcor.app.settings import Settings
-
-ROUTERS = [
-    score.router,
-    history.router,
-    records.router,
-    next_diagnoses.router,
-    models.router,
-    jobs.router,
-    audit.router,
-    fhir.router,
-    fhir.metadata_router,
-    cds_hooks.router,
-    notes.router,
-    operations.router,
-    operations.metrics_router,
-    page.router,
-]
+from zcor.app.jobs.dispatcher import Dispatcher
+from zcor.app.settings import load_settings
+from zcor.models.errors import ZcorError
 
 
-def create_app(settings: Settings) -> FastAPI:
-    """The application, with every model loaded and warm."""
-    service = Service(settings, [kind for router in ROUTERS for kind in router.kinds])
-    for router in ROUTERS:
-        if router.start is not None:
-            router.start(service)
+def create_app(**settings: Any) -> FastAPI:
+    """The service, with every model loaded and warm. A setting left out is read from its `ZCOR_` variable."""
+    chosen = load_settings(**settings)
+    service = Service(chosen, [RISK, next_diagnoses.NEXT_DIAGNOSES, notes.NOTES])
+    Dispatcher(service)
+    snomed_map(chosen.snomed_map)
+    cds_hooks.check_settings(service)
+    notes.warm_up(chosen)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -63,14 +54,20 @@ def create_app(settings: Settings) -> FastAPI:
         title="zcor",
         version=version("zcor"),
         description="Dementia risk, years ahead, from diagnosis codes. A screen, not a diagnosis.",
-        routes=[route for router in ROUTERS for route in router.routes],
         lifespan=lifespan,
-        openapi_url=None,
+        docs_url=None,  # The framework's pages load scripts from other sites.
+        redoc_url=None,
         redirect_slashes=False,
         # The framework's telemetry would export paths and exception messages.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.openapi = cache(lambda: describe(app, ROUTERS))  # type: ignore[method-assign]
-    # The gateway does the work of the framework's own middleware, which would only add to every request.
-    app.middleware_stack = Gateway(AsyncExitStackMiddleware(app.router), service, ROUTERS)
+    for routes in (score, history, records, next_diagnoses, models, jobs, audit, notes, operations, page):
+        app.include_router(routes.router, responses=errors(ERRORS))
+    for routes in (fhir, cds_hooks):
+        app.include_router(routes.router, responses=errors(ERRORS, OUTCOME))
+    for kind in (HTTPException, RequestValidationError, ZcorError):
+        app.add_exception_handler(kind, error_response)
+    app.add_middleware(RequestMiddleware, service=service)
+    app.state.service = service
+    add_schemas(app)
     return app

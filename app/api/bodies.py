@@ -3,25 +3,13 @@
 import zlib
 from collections.abc import AsyncIterator, Iterator
 from datetime import date
-from typing import Any, TypeVar
 
 from fastapi import Request
-from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
 
-from zcor.app.api.calls import call_of
-from zcor.app.api.problems import Problem, invalid_fields
+from zcor.app.api.problems import Problem
 from zcor.app.settings import MEGABYTE
 from zcor.models.records.histories import Histories, to_day
 from zcor.models.records.requests import from_records, parse_patient
-
-Parsed = TypeVar("Parsed")
-
-BUFFERED_BODIES = 8
-"""A worker holds at most this many bodies of the largest size at once."""
-
-BYTES_PER_VALUE = 10
-"""Real records take more. A body of `[[],[],...]` takes less, and dozens of times its size once parsed."""
 
 MAX_EXPANSION = 200
 """Tables of diagnoses shrink some 5 to 30 times under gzip, and a bomb about 1,000 times."""
@@ -61,7 +49,7 @@ class Inflater:
 
 async def stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
     """The body in pieces, decompressed. `limit` holds both before and after that."""
-    headers = call_of(request).headers
+    headers = dict(request.scope["headers"])
     if int(headers.get(b"content-length", 0)) > limit:
         raise _too_large(limit)
     encoding = headers.get(b"content-encoding", b"identity").lower()
@@ -83,42 +71,9 @@ def _too_large(limit: int) -> Problem:
     return Problem(413, f"the body is larger than {limit:,} bytes")
 
 
-async def read_body(request: Request) -> bytes:
-    call = call_of(request)
-    service, limit = call.service, call.service.settings.max_body_bytes
-    pieces = []
-    async for piece in stream_body(request, limit):
-        call.buffered_bytes += len(piece)
-        service.buffered_bytes += len(piece)
-        if service.buffered_bytes > BUFFERED_BODIES * limit and call.buffered_bytes > limit // 100:
-            raise Problem(429, "too many large requests are under way: try again shortly")
-        if piece:
-            pieces.append(piece)
-    body = b"".join(pieces)
-    max_values = limit // BYTES_PER_VALUE
-    if len(body) > max_values and sum(map(body.count, (b",", b"[", b"{"))) > max_values:
-        raise Problem(413, f"the body holds more than {max_values:,} values")
-    return body
-
-
-def validated(adapter: TypeAdapter[Parsed], body: bytes) -> Parsed:
-    try:
-        return adapter.validate_json(body)
-    except ValidationError as error:
-        raise invalid_fields(error.errors(include_input=False, include_url=False)) from None
-
-
 def history_of(body: bytes) -> Histories:
     """A `/v1/score` body as a batch of one valid patient."""
     history = from_records([parse_patient(body)], to_day(date.today()))
     if history.invalid:
         raise Problem(422, history.invalid[0])
     return history
-
-
-def parsed(body: bytes) -> Any:
-    """Any JSON, nested at most 200 deep."""
-    try:
-        return from_json(body, allow_inf_nan=False)
-    except ValueError as error:
-        raise Problem(422, f"the body is not valid JSON: {error}") from None

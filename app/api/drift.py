@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from zcor.models.risk.calibration import PERCENTILE
 from zcor.models.risk.scores import STATUS_NAMES, Scores
@@ -18,7 +19,7 @@ class Tally:
     usable_codes: int = 0
     unusable_codes: int = 0
 
-    def add(self, scores: Scores) -> None:
+    def add(self, scores: Scores) -> Self:
         percentiles = scores.risks.figures[:, 0, PERCENTILE].tolist()
         for reason, percentile in zip(scores.risks.checked.reason.tolist(), percentiles, strict=True):
             status = STATUS_NAMES[reason]
@@ -28,6 +29,7 @@ class Tally:
         usable, unusable = scores.code_counts
         self.usable_codes += usable
         self.unusable_codes += unusable
+        return self
 
     @property
     def patients(self) -> int:

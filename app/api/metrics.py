@@ -11,7 +11,6 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from zcor.app.api.drift import DECILES, Tally, stability_index
 from zcor.app.api.registry import Registry
-from zcor.models.risk.scores import Scores
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
@@ -42,11 +41,6 @@ class Metrics:
     def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
         self._requests(route, method, status).inc()
         self._seconds(route).observe(seconds)
-
-    def count_scores(self, scores: Scores) -> None:
-        tally = Tally()
-        tally.add(scores)
-        self.count_tally(f"{scores.model['name']}@{scores.model['version']}", tally)
 
     def count_tally(self, model: str, tally: Tally) -> None:
         for status, count in tally.statuses.items():

@@ -1,23 +1,42 @@
-"""Errors as RFC 9457 problem details, and the one place where an exception gets its status."""
+"""The one place where an exception gets its status, and its form: RFC 9457, or FHIR's for an EHR."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from http import HTTPStatus
+from dataclasses import dataclass
+from http.client import responses
 from typing import Any, NotRequired
 
 import orjson
-from fastapi import Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 from typing_extensions import TypedDict
 
+from zcor.app.logs import log, trace
 from zcor.app.outages import DATABASE_AWAY, DISK_FULL, is_database_away, is_disk_full
 from zcor.models.errors import ArtifactError, LimitError, ModelNotFoundError, ZcorError
 from zcor.models.records.parsing import BodyError
 
 MEDIA_TYPE = "application/problem+json"
+FHIR_JSON = "application/fhir+json"
 MAX_FIELD_ERRORS = 20
 _STATUSES = ((LimitError, 413), (ModelNotFoundError, 404), (ArtifactError, 503), (ZcorError, 422))
+_RETRY = {"Retry-After": "1"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
+_ISSUE_TYPES = {
+    401: "login",
+    403: "forbidden",
+    404: "not-found",
+    405: "not-supported",
+    412: "incomplete",
+    413: "too-long",
+    415: "not-supported",
+    429: "throttled",
+    500: "exception",
+    503: "transient",
+    507: "no-store",
+}
 
 
 class FieldError(TypedDict):
@@ -34,20 +53,15 @@ class ProblemDetails(TypedDict):
     errors: NotRequired[list[FieldError]]
 
 
-class Problem(Exception):
-    def __init__(
-        self,
-        status: int,
-        detail: str,
-        *,
-        headers: Mapping[str, str] | None = None,
-        errors: Sequence[FieldError] = (),
-    ) -> None:
-        super().__init__(detail)
-        self.status = status
-        self.detail = detail
-        self.errors = list(errors)
-        self.headers = {**({"Retry-After": "1"} if status in (429, 503) else {}), **(headers or {})}
+@dataclass(eq=False)
+class Problem(ZcorError):
+    status: int
+    detail: str
+    headers: Mapping[str, str] | None = None
+    errors: Sequence[FieldError] = ()
+
+    def __str__(self) -> str:
+        return self.detail
 
 
 def invalid_fields(errors: Iterable[Mapping[str, Any]]) -> Problem:
@@ -84,13 +98,31 @@ def as_problem(error: Exception) -> Problem:
     return Problem(500, "an unexpected error; the log has its trace under this answer's X-Request-Id")
 
 
-def problem_json(problem: Problem) -> Response:
+def is_from_ehr(scope: Scope) -> bool:
+    path: str = scope["path"].removeprefix(scope.get("root_path", ""))
+    return path.startswith(("/fhir", "/cds-services"))
+
+
+async def error_response(request: Request, error: Exception) -> Response:
+    problem = as_problem(error)
+    status, headers = problem.status, {**_HEADERS.get(problem.status, {}), **(problem.headers or {})}
+    if status >= 500 and problem is not error:
+        log("request failed", "error", request_id=request.scope["zcor"].id, trace=trace(error))
+    if is_from_ehr(request.scope):
+        issue = {
+            "severity": "error",
+            "code": _ISSUE_TYPES.get(status, "invalid"),
+            "diagnostics": problem.detail,
+        }
+        where = [each["pointer"] for each in problem.errors if each["pointer"]]
+        outcome = {
+            "resourceType": "OperationOutcome",
+            "issue": [{**issue, "expression": where} if where else issue],
+        }
+        return Response(orjson.dumps(outcome), status, headers, FHIR_JSON)
     details = ProblemDetails(
-        type="about:blank",
-        title=HTTPStatus(problem.status).phrase,
-        status=problem.status,
-        detail=problem.detail,
+        type="about:blank", title=responses.get(status, ""), status=status, detail=problem.detail
     )
     if problem.errors:
-        details["errors"] = problem.errors
-    return Response(orjson.dumps(details), problem.status, media_type=MEDIA_TYPE)
+        details["errors"] = list(problem.errors)
+    return Response(orjson.dumps(details), status, headers, MEDIA_TYPE)

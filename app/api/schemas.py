@@ -1,77 +1,64 @@
-"""The shape of an answer about risk, for the OpenAPI document, and a patient to try it with."""
+"""What the framework cannot tell of OpenAPI: bodies that routes validate themselves, and errors."""
 
-from datetime import date
-from typing import Annotated, Literal, NotRequired
+from typing import Any
 
-from pydantic import Field
-from typing_extensions import TypedDict
+from fastapi import FastAPI
+from pydantic import TypeAdapter
 
-from zcor.models.risk.explanation import Explanation
+from zcor.app.api.problems import FHIR_JSON, MEDIA_TYPE, ProblemDetails
+from zcor.models.records.requests import PatientRecord
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Level = Literal["cat1", "cat2", "cat3", "cat4"]
-Status = Literal[
-    "scored", "invalid", "deceased", "already_diagnosed", "outside_population", "insufficient_history"
-]
+_components: dict[str, Any] = {}
 
 
-class RiskModelIdentity(TypedDict):
-    name: str
-    version: str
-    target: str
-    demo: Annotated[bool, Field(description="Trained on simulated patients: not for clinical use.")]
+def schema_of(annotation: Any) -> dict[str, Any]:
+    schema = TypeAdapter(annotation).json_schema(ref_template="#/components/schemas/{model}")
+    _components.update(schema.pop("$defs", {}))
+    return schema
 
 
-class HorizonRisk(TypedDict):
-    horizon_years: int
-    score: Annotated[Share, Field(description="The model's raw output. It ranks patients, and is no chance.")]
-    threshold_ratio: Annotated[float, Field(description="`score` over the operating threshold.")]
-    flagged: Annotated[bool, Field(description="`threshold_ratio` is above 1.")]
-    percentile: Annotated[float, Field(description="Of `score` among calibration patients of the same sex.")]
-    probability: NotRequired[
-        Annotated[Share, Field(description="Of a first target code within the horizon.")]
-    ]
-    probability_interval: NotRequired[Annotated[tuple[Share, Share], Field(description="95%.")]]
-    reference_probability: NotRequired[Annotated[Share, Field(description="For this age and sex.")]]
+def add_schemas(app: FastAPI) -> None:
+    """Extend the framework's document with what `schema_of` refers to."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        document["components"]["schemas"] |= _components
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
 
 
-class Entropies(TypedDict):
-    """In bits a diagnosis; null where the history is too short."""
-
-    length: int
-    distinct: int
-    random: float | None
-    uncorrelated: float | None
-    correlated: float | None
+def json_body(body: Any, example: Any) -> dict[str, Any]:
+    """A route's `openapi_extra`."""
+    content = {"application/json": {"schema": schema_of(body), "example": example}}
+    return {"requestBody": {"required": True, "content": content}}
 
 
-class PredictabilityBounds(TypedDict):
-    """The most often that the next diagnosis could be guessed, given each entropy."""
-
-    random: float | None
-    uncorrelated: float | None
-    correlated: float | None
-    shuffled: float | None
+def fhir_content(kind: str, **more: Any) -> dict[str, Any]:
+    schema = {"type": "object", "required": ["resourceType"], "properties": {"resourceType": {"const": kind}}}
+    return {"content": {FHIR_JSON: {"schema": schema, **more}}}
 
 
-class RiskNotice(TypedDict):
-    code: str
-    message: str
+_components["ProblemDetails"] = schema_of(ProblemDetails)
+PROBLEM = {"content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}}
+OUTCOME = fhir_content("OperationOutcome")
+ERRORS = {
+    400: "The body cannot be decoded",
+    401: "No valid credentials",
+    403: "Not from this machine, while no key is set up",
+    404: "No such model or resource",
+    413: "Past a limit",
+    415: "An encoding or type that is not read",
+    422: "The input is invalid",
+    429: "Too much work is waiting",
+    503: "The database or a model is unavailable",
+}
 
 
-class RiskAnswer(TypedDict):
-    patient_id: str
-    as_of: date | None
-    model: RiskModelIdentity
-    status: Annotated[Status, Field(description="Unless `scored`, `risk` is empty and a notice says why.")]
-    risk: list[HorizonRisk]
-    sequence_likelihood_defects: Annotated[
-        dict[str, float], Field(description="By category, in bits a week, for the first horizon.")
-    ]
-    entropy: dict[Level, Entropies]
-    predictability: dict[Level, PredictabilityBounds]
-    notices: list[RiskNotice]
-    explanation: NotRequired[Annotated[Explanation | None, Field(description="With `explain=true`.")]]
+def errors(meanings: dict[int, str], form: dict[str, Any] = PROBLEM) -> dict[int | str, dict[str, Any]]:
+    """A route's or a router's `responses`."""
+    return {status: {"description": meaning, **form} for status, meaning in meanings.items()}
 
 
 EXAMPLE_PATIENT = {
@@ -88,3 +75,4 @@ EXAMPLE_PATIENT = {
         {"date": "2020-11-19", "code": "R26.81"},
     ],
 }
+PATIENT_BODY = json_body(PatientRecord, EXAMPLE_PATIENT)

@@ -65,4 +65,4 @@ def worker() -> FastAPI:
 def _prepared(settings: Settings) -> FastAPI:
     capture_library_logs()
     sys.setswitchinterval(0.0005)  # A large request in a thread makes way for small ones this often.
-    return create_app(settings)
+    return create_app(**dict(settings))

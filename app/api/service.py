@@ -1,8 +1,7 @@
-"""Everything that one worker process holds, and the chores that it repeats in the background."""
+"""Everything that one worker process holds, and the tasks that it repeats in the background."""
 
-import os
+import atexit
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Thread
 from typing import Any
 
@@ -35,42 +34,49 @@ class Service:
         self.models = Registry(Store(settings.store, settings.demo_store), kinds, _default_models(settings))
         self.digest_key = digest_key(settings)
         self.metrics = Metrics(self.models)
-        self.auditor = Auditor(self.database) if settings.audit else None
-        self.threads = ThreadPoolExecutor(os.cpu_count(), "compute")
+        self.auditor: Auditor | None = None
         self.waiting_requests = 0
         self.buffered_bytes = 0
         self.stopping = Event()
-        self._chores: list[Thread] = []
+        self._tasks: dict[str, Callable[[], None]] = {}
+        self._threads: list[Thread] = []
         self.repeat("keys", REFRESH_SECONDS, self.keys.refresh)
         self.repeat("models", STORE_POLL_SECONDS, self.models.refresh)
         self.repeat("expiry", EXPIRY_SECONDS, self._expire)
 
-    def repeat(self, name: str, seconds: float, chore: Callable[[], None]) -> None:
-        """Run `chore` from `start` to `close`, in a thread of its own. A run of failures is logged once."""
+    def repeat(self, name: str, seconds: float, task: Callable[[], None]) -> None:
+        """Run `task` from `start` to `close`, in a thread of its own. A run of failures is logged once."""
 
         def run() -> None:
             failing = False
             while not self.stopping.is_set():
                 try:
-                    chore()
+                    task()
                     failing = False
                 except Exception as error:
                     if not failing:
-                        log("chore failed", "error", chore=name, trace=trace(error))
+                        log("task failed", "error", task=name, trace=trace(error))
                     failing = True
                 self.stopping.wait(seconds)
 
-        self._chores.append(Thread(target=run, name=name, daemon=True))
+        self._tasks[name] = run
 
     def start(self) -> None:
-        for thread in self._chores:
-            thread.start()
+        """Does nothing if the service is running."""
+        if not self._threads:
+            self.keys.refresh()  # The first key may have been made since.
+            self.auditor = Auditor(self.database) if self.settings.audit else None
+            self.stopping.clear()
+            self._threads = [Thread(target=run, name=name, daemon=True) for name, run in self._tasks.items()]
+            for thread in self._threads:
+                thread.start()
+            atexit.register(self.close)
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self.stopping.set()
-        for thread in self._chores:
-            thread.join(PATIENCE_SECONDS)
-        self.threads.shutdown(cancel_futures=True)
+        while self._threads:
+            self._threads.pop().join(PATIENCE_SECONDS)
         if self.auditor is not None:
             self.auditor.close()
         self.database.dispose()

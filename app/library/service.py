@@ -6,7 +6,6 @@ from fastapi import FastAPI
 
 from zcor.app.api import application
 from zcor.app.library.store import demo_store
-from zcor.app.settings import load_settings
 
 
 def create_app(*, demo: bool = False, **settings: Any) -> FastAPI:
@@ -17,4 +16,4 @@ def create_app(*, demo: bool = False, **settings: Any) -> FastAPI:
     """
     if demo:
         settings["demo_store"] = demo_store()
-    return application.create_app(load_settings(**settings))
+    return application.create_app(**settings)

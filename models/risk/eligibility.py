@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -10,14 +10,15 @@ from zcor.models.compiled import Ints, kernel, step
 from zcor.models.records.histories import NO_DATE, SEXES, Events, Histories, Patients
 from zcor.models.risk.study import Study
 
-STATUSES = (
+Status = Literal[
     "scored",
     "invalid",
     "deceased",
     "already_diagnosed",
     "outside_population",
     "insufficient_history",
-)
+]
+STATUSES: tuple[Status, ...] = get_args(Status)
 
 GRACE_DAYS = 90
 """How long after the end of observation a record still counts as current."""

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from zcor.models.icd.codes import dotted
 from zcor.models.records.histories import Histories
@@ -16,7 +17,11 @@ from zcor.models.risk.eligibility import (
 )
 from zcor.models.risk.study import Study
 
-Notice = dict[str, str]
+
+class Notice(TypedDict):
+    code: str
+    message: str
+
 
 WHY_WITHHELD = {
     Reason.DECEASED: "The patient died on or before as_of.",

@@ -10,7 +10,7 @@ from zcor.models.records.requests import PatientRecord, from_records
 from zcor.models.risk import explanation
 from zcor.models.risk.model import CHUNK_ROWS
 from zcor.models.risk.notices import find_notices
-from zcor.models.risk.scores import Scores
+from zcor.models.risk.scores import RiskModelIdentity, Scores
 from zcor.models.risk.storage import from_artifact
 from zcor.models.store.artifact import Artifact
 
@@ -20,7 +20,7 @@ class Scorer:
         self.artifact = artifact
         self.model = from_artifact(artifact)
         manifest = artifact.manifest
-        self.identity = {
+        self.identity: RiskModelIdentity = {
             "name": manifest.name,
             "version": manifest.version,
             "target": self.model.target.name,

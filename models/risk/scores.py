@@ -1,17 +1,19 @@
-"""A scored shard, as HTTP responses or as a flat table. It holds no model and no events."""
+"""The answer about a patient, and a scored shard as answers or as a flat table."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired
 
 import numpy as np
 import orjson
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from zcor.models.compiled import Floats, Ints
 from zcor.models.icd.categories import CATEGORIES
 from zcor.models.predictability.profile import LENGTH, Profiles
 from zcor.models.records.histories import NO_DATE, to_date
 from zcor.models.risk.calibration import FIGURES, PROBABILITY, REFERENCE, THRESHOLD_RATIO
-from zcor.models.risk.eligibility import STATUS_OF_REASON, STATUSES, Reason
+from zcor.models.risk.eligibility import STATUS_OF_REASON, STATUSES, Reason, Status
 from zcor.models.risk.explanation import Explanation
 from zcor.models.risk.model import Risks
 from zcor.models.risk.notices import Notice
@@ -19,15 +21,71 @@ from zcor.models.risk.notices import Notice
 if TYPE_CHECKING:
     import polars as pl
 
-Answer = dict[str, Any]
+IsoDate = Annotated[str, Field(json_schema_extra={"format": "date"})]
+Share = Annotated[float, Field(ge=0, le=1)]
+Level = Literal["cat1", "cat2", "cat3", "cat4"]
+
+
+class RiskModelIdentity(TypedDict):
+    name: str
+    version: str
+    target: str
+    demo: Annotated[bool, Field(description="Trained on simulated patients: not for clinical use.")]
+
+
+class HorizonRisk(TypedDict):
+    horizon_years: int
+    score: Annotated[Share, Field(description="The model's raw output. It ranks patients, and is no chance.")]
+    threshold_ratio: Annotated[float, Field(description="`score` over the operating threshold.")]
+    flagged: Annotated[bool, Field(description="`threshold_ratio` is above 1.")]
+    percentile: Annotated[float, Field(description="Of `score` among calibration patients of the same sex.")]
+    probability: NotRequired[
+        Annotated[Share, Field(description="Of a first target code within the horizon.")]
+    ]
+    probability_interval: NotRequired[Annotated[list[Share], Field(description="95%: low and high.")]]
+    reference_probability: NotRequired[Annotated[Share, Field(description="For this age and sex.")]]
+
+
+class Entropies(TypedDict):
+    """In bits a diagnosis; null where the history is too short."""
+
+    length: int
+    distinct: int
+    random: float | None
+    uncorrelated: float | None
+    correlated: float | None
+
+
+class PredictabilityBounds(TypedDict):
+    """The most often that the next diagnosis could be guessed, given each entropy."""
+
+    random: float | None
+    uncorrelated: float | None
+    correlated: float | None
+    shuffled: float | None
+
+
+class RiskAnswer(TypedDict):
+    patient_id: str
+    as_of: IsoDate | None
+    model: RiskModelIdentity
+    status: Annotated[Status, Field(description="Unless `scored`, `risk` is empty and a notice says why.")]
+    risk: list[HorizonRisk]
+    sequence_likelihood_defects: Annotated[
+        dict[str, float], Field(description="By category, in bits a week, for the first horizon.")
+    ]
+    entropy: dict[Level, Entropies]
+    predictability: dict[Level, PredictabilityBounds]
+    notices: list[Notice]
+    explanation: NotRequired[Annotated[Explanation | None, Field(description="With `explain=true`.")]]
+
 
 STATUS_NAMES = [STATUSES[status] for status in STATUS_OF_REASON]
 
 
 @dataclass(repr=False, slots=True)
 class Scores:
-    model: dict[str, Any]
-    """The `model` object of a response."""
+    model: RiskModelIdentity
     horizons: tuple[int, ...]
     ids: list[str]
     as_of: Ints
@@ -49,23 +107,23 @@ class Scores:
             zip(STATUSES, np.bincount(self.risks.status, minlength=len(STATUSES)).tolist(), strict=True)
         )
 
-    def answers(self) -> list[Answer]:
+    def answers(self) -> list[RiskAnswer]:
         """Each patient's HTTP response."""
         answers = []
         risks, days = self.risks, self.as_of.tolist()
         for i, reason in enumerate(risks.checked.reason.tolist()):
-            entropy, predictability = ({}, {}) if reason == Reason.INVALID else self.profiles.answer(i)
+            measures: Any = ({}, {}) if reason == Reason.INVALID else self.profiles.answer(i)
             defects = {} if reason else dict(zip(CATEGORIES, risks.defects[i].tolist(), strict=True))
             as_of = to_date(days[i])
-            answer = {
+            answer: RiskAnswer = {
                 "patient_id": self.ids[i],
-                "as_of": as_of and as_of.isoformat(),
+                "as_of": as_of.isoformat() if as_of else None,
                 "model": self.model,
                 "status": STATUS_NAMES[reason],
                 "risk": [] if reason else risk_by_horizon(self.horizons, risks.figures[i]),
                 "sequence_likelihood_defects": defects,
-                "entropy": entropy,
-                "predictability": predictability,
+                "entropy": measures[0],
+                "predictability": measures[1],
                 "notices": self.notices.get(i, []),
             }
             if self.explanations is not None:
@@ -109,12 +167,12 @@ class Scores:
         return pl.select(column.alias(name) for name, column in columns.items())
 
 
-def risk_by_horizon(horizons: tuple[int, ...], figures: Floats) -> list[Answer]:
+def risk_by_horizon(horizons: tuple[int, ...], figures: Floats) -> list[HorizonRisk]:
     """The `risk` list of an answer, from one row of `Risks.figures`."""
     risk = []
     for years, row in zip(horizons, figures.tolist(), strict=True):
         score, probability, low, high, reference, threshold_ratio, percentile = row
-        entry = {
+        entry: HorizonRisk = {
             "horizon_years": years,
             "score": score,
             "threshold_ratio": threshold_ratio,
@@ -122,8 +180,7 @@ def risk_by_horizon(horizons: tuple[int, ...], figures: Floats) -> list[Answer]:
             "percentile": percentile,
         }
         if years:
-            entry.update(
-                probability=probability, probability_interval=[low, high], reference_probability=reference
-            )
+            entry["probability"], entry["probability_interval"] = probability, [low, high]
+            entry["reference_probability"] = reference
         risk.append(entry)
     return risk

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 from typing import Any
 
 from zcor.app.api.ehr import screening
-from zcor.app.api.ehr.outcomes import FHIR_JSON
-from zcor.models.risk.scores import Answer
+from zcor.app.api.problems import FHIR_JSON
+from zcor.models.risk.scores import HorizonRisk, RiskAnswer
 from zcor.models.risk.study import horizon_days
 
 Resource = dict[str, Any]
@@ -14,7 +14,7 @@ _TEST_DATA = {"system": "http://terminology.hl7.org/CodeSystem/v3-ActReason", "c
 _HIGH = {"system": "http://terminology.hl7.org/CodeSystem/risk-probability", "code": "high"}
 
 
-def risk_assessment(answer: Answer, subject: Resource, audit_id: str) -> Resource:
+def risk_assessment(answer: RiskAnswer, subject: Resource, audit_id: str) -> Resource:
     """A withheld risk is `cancelled` and has no prediction, so that nobody can read it as a low one."""
     status, demo = answer["status"], answer["model"]["demo"]
     notes = [screening.DEMO_WARNING] * demo
@@ -37,8 +37,8 @@ def risk_assessment(answer: Answer, subject: Resource, audit_id: str) -> Resourc
     return assessment
 
 
-def _prediction(answer: Answer, risk: Answer) -> Resource:
-    as_of = date.fromisoformat(answer["as_of"])
+def _prediction(answer: RiskAnswer, risk: HorizonRisk) -> Resource:
+    as_of = date.fromisoformat(str(answer["as_of"]))
     end = as_of + timedelta(max(1, horizon_days(risk["horizon_years"])))
     flag = {"coding": [_HIGH], "text": "Flagged"} if risk["flagged"] else {"text": "Not flagged"}
     prediction: Resource = {

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID, uuid5
 
 from zcor.app.api.ehr import screening
-from zcor.models.risk.scores import Answer
+from zcor.models.risk.scores import RiskAnswer
 
 LONGEST_SUMMARY = 139
 
@@ -20,7 +20,7 @@ _OVERRIDE_REASONS = {
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|]")
 
 
-def cards(answer: Answer, horizon_years: int, audit_id: str) -> list[dict[str, Any]]:
+def cards(answer: RiskAnswer, horizon_years: int, audit_id: str) -> list[dict[str, Any]]:
     """One card if the patient is flagged at that horizon, else none. Its uuid is the audit record's id."""
     risk = next((risk for risk in answer["risk"] if risk["horizon_years"] == horizon_years), None)
     if risk is None or not risk["flagged"]:

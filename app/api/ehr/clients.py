@@ -13,7 +13,9 @@ import jwt
 from fastapi import Request
 
 from zcor.app.api.access import bearer_token
-from zcor.app.api.calls import call_of
+from zcor.app.api.dependencies import (
+    Call,
+)
 from zcor.app.api.ehr.outbound import FetchError, fetch, new_client
 from zcor.app.api.problems import Problem
 from zcor.app.api.service import Service
@@ -90,17 +92,15 @@ def key_sets(service: Service) -> dict[str, KeySet]:
     return {issuer: KeySet(source) for issuer, source in settings.cds_clients.items()}
 
 
-async def cds_client(request: Request) -> Caller:
+async def cds_client(service: Service, request: Request) -> Caller:
     """The listed client that signed this call."""
-    call = call_of(request)
+    call: Call = request.scope["zcor"]
     try:
-        return Caller(f"cds:{await _spend(call.service, bearer_token(call), call.route)}")
+        return Caller(f"cds:{await _spend(service, bearer_token(request), call.route)}")
     except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
         # Only the log learns why, and only the error's type: PyJWT's messages can quote the token.
         log("token refused", "warning", request_id=call.id, reason=type(error).__name__)
-        raise Problem(
-            401, "send a valid, unused client JWT", headers={"WWW-Authenticate": "Bearer"}
-        ) from None
+        raise Problem(401, "send a valid, unused client JWT") from None
 
 
 class UnknownKeyError(jwt.InvalidTokenError):

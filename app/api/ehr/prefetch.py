@@ -1,20 +1,17 @@
 """Completing what a CDS client prefetched. A history is whole, or the call is answered 412."""
 
 import asyncio
-from contextlib import AsyncExitStack
 from typing import Any
 
-from fastapi import Request
-from httpx import AsyncClient
-from pydantic_core import from_json
-
-from zcor.app.api.calls import call_of, compute
+from zcor.app.api.dependencies import Call
 from zcor.app.api.ehr.messages import HookCall
 from zcor.app.api.ehr.outbound import FetchError, beneath, fetch, new_client
-from zcor.app.api.ehr.outcomes import FHIR_JSON
-from zcor.app.api.problems import Problem
+from zcor.app.api.ehr.screening import located_errors
+from zcor.app.api.problems import FHIR_JSON, Problem
+from zcor.models.errors import ZcorError
 from zcor.models.icd.targets import Target
 from zcor.models.readers.fhir.resources import Bundle, parse
+from zcor.models.records.parsing import load_json
 
 MAX_PAGES = 500
 PATIENT_TOKEN = "{{context.patientId}}"
@@ -31,69 +28,82 @@ def templates(target: Target) -> dict[str, str]:
     return {"patient": f"Patient/{PATIENT_TOKEN}", **queries}
 
 
-class Prefetch:
-    def __init__(self, request: Request, call: HookCall) -> None:
-        self._request, self._call = request, call
-        self._settings = call_of(request).service.settings
-        self._client: AsyncClient | None = None
-        self._open = AsyncExitStack()
-        self.fetched: list[bytes] = []
+def missing_links(hook: HookCall, target: Target) -> dict[str, str | None]:
+    """For each key, where the part that was not prefetched begins."""
+    given, patient_id = hook.prefetch or {}, hook.context.patient_id
+    return {
+        key: _next_link(key, given[key], True) if key in given else query.replace(PATIENT_TOKEN, patient_id)
+        for key, query in templates(target).items()
+    }
 
-    async def complete(self, queries: dict[str, str]) -> dict[str, Resource | None]:
-        """Each key's resource, with the pages of a search joined into one Bundle. None is an empty result."""
-        found, seconds = {}, self._settings.cds_fetch_seconds
-        try:
-            async with self._open, asyncio.timeout(seconds):
-                for key, template in queries.items():
-                    found[key] = await self._whole(key, template)
-        except TimeoutError:
-            raise Problem(412, f"prefetch.{key} is incomplete: fetching took over {seconds:g} s") from None
-        except FetchError as error:
-            raise Problem(412, f"prefetch.{key} is missing or incomplete: {error}") from None
-        return found
 
-    async def _whole(self, key: str, template: str) -> Resource | None:
-        given = self._call.prefetch or {}
-        query = template.replace(PATIENT_TOKEN, self._call.context.patient_id)
-        first = given[key] if key in given else await self._get(query)
-        if first is None or (key == "patient" and first.get("resourceType") == "Patient"):
-            return first
-        page, entries, followed = first, [], set()
-        while True:
-            if page.get("resourceType") != "Bundle":
-                raise FetchError("the query failed, or gave the wrong type of resource")
-            if not isinstance(listed := page.get("entry") or [], list):
-                raise FetchError("a Bundle's entry is not a list")
-            entries += listed
-            bundle = parse(Bundle, {"link": page.get("link") or ()}, f"prefetch.{key}")
-            if page is first and bundle.linked("previous", "prev"):
-                raise FetchError("it does not start at the first page")
-            if (link := bundle.linked("next")) is None:
-                return {"resourceType": "Bundle", "total": first.get("total"), "entry": entries}
-            if link in followed:
-                raise FetchError("its paging links go in a circle")
-            followed.add(link)
-            page = await self._get(link)
+async def fetch_missing(call: Call, hook: HookCall, links: dict[str, str | None]) -> dict[str, list[bytes]]:
+    """Each key's remaining pages. They are added to the call's body, whose digest is audited."""
+    settings, server = call.service.settings, (hook.fhir_server or "").rstrip("/")
+    pages: dict[str, list[bytes]] = {key: [] for key in links}
+    if all(link is None for link in links.values()):
+        return pages
+    headers, room, followed = {"Accept": FHIR_JSON}, settings.max_body_bytes, set[tuple[str, str]]()
+    if authorization := hook.fhir_authorization:
+        headers["Authorization"] = f"Bearer {authorization.access_token.get_secret_value()}"
+    try:
+        async with new_client() as client, asyncio.timeout(settings.cds_fetch_seconds):
+            for key, link in links.items():
+                while link is not None:
+                    if server not in settings.cds_fhir_servers:
+                        raise FetchError(
+                            "the rest could be fetched only from a fhirServer listed in ZCOR_CDS_FHIR_SERVERS"
+                        )
+                    if (key, link) in followed:
+                        raise FetchError("its paging links go in a circle")
+                    if len(followed) >= MAX_PAGES:
+                        raise FetchError(f"the history has more than {MAX_PAGES} pages")
+                    followed.add((key, link))
+                    first = not pages[key] and key not in (hook.prefetch or {})
+                    pages[key].append(page := await fetch(client, beneath(server, link), room, headers))
+                    room -= len(page)
+                    call.body += page
+                    link = await call.compute(_link_after, key, page, first)
+    except TimeoutError:
+        raise _incomplete(key, f"fetching took over {settings.cds_fetch_seconds:g} s") from None
+    except FetchError as error:
+        raise _incomplete(key, str(error)) from None
+    return pages
 
-    async def _get(self, link: str) -> Resource:
-        server = (self._call.fhir_server or "").rstrip("/")
-        if server not in self._settings.cds_fhir_servers:
-            raise FetchError(
-                "the rest could be fetched only from a fhirServer listed in ZCOR_CDS_FHIR_SERVERS"
-            )
-        if len(self.fetched) >= MAX_PAGES:
-            raise FetchError(f"the history has more than {MAX_PAGES} pages")
-        headers = {"Accept": FHIR_JSON}
-        if authorization := self._call.fhir_authorization:
-            headers["Authorization"] = f"Bearer {authorization.access_token.get_secret_value()}"
-        self._client = self._client or await self._open.enter_async_context(new_client())
-        room = self._settings.max_body_bytes - sum(map(len, self.fetched))
-        body = await fetch(self._client, beneath(server, link), room, headers)
-        self.fetched.append(body)
-        try:
-            page = await compute(self._request, len(body), from_json, body)
-        except ValueError:
-            page = None
-        if not isinstance(page, dict):
-            raise FetchError("the server's answer is not a FHIR resource in JSON")
-        return page
+
+def joined(hook: HookCall, key: str, fetched: list[bytes]) -> Resource | None:
+    """A key's resource, with the pages of a search as one Bundle. None is an empty result."""
+    given = (hook.prefetch or {}).get(key)
+    pages: list[Resource] = [*filter(None, [given]), *map(load_json, fetched)]
+    if not pages or pages[0]["resourceType"] == "Patient":
+        return next(iter(pages), None)
+    entries = [entry for page in pages for entry in page.get("entry") or ()]
+    return {"resourceType": "Bundle", "total": pages[0].get("total"), "entry": entries}
+
+
+@located_errors(partial_status=412)
+def _link_after(key: str, body: bytes, first: bool) -> str | None:
+    try:
+        page = load_json(body)
+    except ZcorError:
+        page = None
+    if not isinstance(page, dict):
+        raise _incomplete(key, "the server's answer is not a FHIR resource in JSON")
+    return _next_link(key, page, first)
+
+
+def _next_link(key: str, page: Resource | None, first: bool) -> str | None:
+    if page is None or (first and key == "patient" and page.get("resourceType") == "Patient"):
+        return None
+    if page.get("resourceType") != "Bundle":
+        raise _incomplete(key, "the query failed, or gave the wrong type of resource")
+    if not isinstance(page.get("entry") or [], list):
+        raise _incomplete(key, "a Bundle's entry is not a list")
+    bundle = parse(Bundle, {"link": page.get("link") or ()}, f"prefetch.{key}")
+    if first and bundle.linked("previous", "prev"):
+        raise _incomplete(key, "it does not start at the first page")
+    return bundle.linked("next")
+
+
+def _incomplete(key: str, reason: str) -> Problem:
+    return Problem(412, f"prefetch.{key} is missing or incomplete: {reason}")

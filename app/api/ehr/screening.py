@@ -5,32 +5,25 @@ from contextlib import contextmanager
 from datetime import date
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import Request
+from fastapi import Depends, Query
 
-from zcor.app.api.calls import call_of, query
-from zcor.app.api.openapi import MODEL_PARAMETER, query_parameter
+from zcor.app.api.drift import Tally
 from zcor.app.api.problems import Problem
 from zcor.models.readers.fhir.bundle import Chart
 from zcor.models.readers.fhir.concepts import SnomedMap
 from zcor.models.readers.fhir.facts import PartialHistoryError
 from zcor.models.readers.fhir.resources import FhirError
 from zcor.models.records.histories import to_day
-from zcor.models.records.requests import from_records
+from zcor.models.records.requests import Day, from_records
 from zcor.models.risk.explanation import Effect, explain
 from zcor.models.risk.scorer import Scorer
-from zcor.models.risk.scores import Answer
+from zcor.models.risk.scores import HorizonRisk, RiskAnswer
 
-PARAMETERS = [
-    query_parameter("as_of", "Nothing after this day is read; today if left out", format="date"),
-    MODEL_PARAMETER,
-]
 SCREEN_ONLY = "This is a screen from diagnosis codes, not a diagnosis."
 DEMO_WARNING = "Demo model, trained on simulated patients: not for clinical use."
 TOP_DRIVERS = 3
-
-_KNOWN_PARAMETERS = {"as_of", "model", "_format", "_pretty"}
-_LAST_YEAR = 9000
 
 
 @cache
@@ -42,17 +35,20 @@ def snomed_map(path: Path | None) -> SnomedMap:
     return load_snomed_map(path)
 
 
-def as_of_day(request: Request) -> date:
-    if not _KNOWN_PARAMETERS.issuperset(request.query_params):
-        raise Problem(422, "unknown query parameter; this route takes as_of and model")
-    try:
-        text = query(request, "as_of")
-        day = date.today() if text is None else date.fromisoformat(text)
-    except ValueError:
-        day = date.max
-    if day.year > _LAST_YEAR:
+async def _as_of(
+    as_of: Annotated[
+        Day | None, Query(description="Nothing after this day is read; today if left out")
+    ] = None,
+    _format: Annotated[str | None, Query(include_in_schema=False)] = None,
+    _pretty: Annotated[str | None, Query(include_in_schema=False)] = None,
+) -> date:
+    """FHIR clients may add `_format` and `_pretty` to any request. Neither changes the answer."""
+    if as_of and as_of.year > 9000:
         raise Problem(422, "as_of must be a date such as 2021-01-31")
-    return day
+    return as_of or date.today()
+
+
+AsOf = Annotated[date, Depends(_as_of)]
 
 
 @contextmanager
@@ -66,25 +62,24 @@ def located_errors(partial_status: int) -> Iterator[None]:
         ) from None
 
 
-def screen(request: Request, scorer: Scorer, chart: Chart, as_of: date) -> Answer:
+def screen(scorer: Scorer, chart: Chart, as_of: date) -> tuple[RiskAnswer, Tally]:
     """What `/v1/score?explain=true` answers, with what the reading left out among its notices."""
     histories = from_records([chart.record], to_day(as_of))
     if histories.invalid:
         raise Problem(422, f"the Patient cannot be scored: {histories.invalid[0]}")
     scores = scorer.score(histories)
-    call_of(request).service.metrics.count_scores(scores)
     [answer] = scores.answers()
     [answer["explanation"]] = explain(scorer.model, histories, scores.risks)
     answer["notices"] += [{"code": "fhir_reading", "message": f"{remark}."} for remark in chart.remarks]
-    return answer
+    return answer, Tally().add(scores)
 
 
-def model_name(answer: Answer) -> str:
+def model_name(answer: RiskAnswer) -> str:
     model = answer["model"]
     return f"zcor model {model['name']}@{model['version']}{' (demo)' * model['demo']}"
 
 
-def outcome_name(answer: Answer) -> str:
+def outcome_name(answer: RiskAnswer) -> str:
     target = str(answer["model"]["target"])
     return (
         "dementia" if target.startswith("adrd") else {"mci": "mild cognitive impairment"}.get(target, target)
@@ -99,7 +94,7 @@ def percent(probability: float) -> str:
     return "under 0.1%" if probability < 0.001 else f"{probability:.1%}"
 
 
-def risk_sentence(answer: Answer, risk: Answer) -> str:
+def risk_sentence(answer: RiskAnswer, risk: HorizonRisk) -> str:
     side = f"{'above' if risk['flagged'] else 'not above'} the screening threshold"
     if "probability" not in risk:
         return f"The score for {outcome_name(answer)} at present is {side}."
@@ -111,7 +106,7 @@ def risk_sentence(answer: Answer, risk: Answer) -> str:
     )
 
 
-def driver_sentences(answer: Answer) -> list[str]:
+def driver_sentences(answer: RiskAnswer) -> list[str]:
     if not (explanation := answer["explanation"]):
         return []
     groups = [_driver(each["description"], each) for each in explanation["categories"][:TOP_DRIVERS]]

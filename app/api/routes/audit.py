@@ -6,23 +6,27 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import orjson
-from fastapi import Request, Response
+from fastapi import APIRouter, Response
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 from sqlalchemy import RowMapping
 from typing_extensions import TypedDict
 
-from zcor.app.api.answers import encode
-from zcor.app.api.bodies import read_body, validated
-from zcor.app.api.calls import call_of
-from zcor.app.api.openapi import json_body
+from zcor.app.api.dependencies import (
+    Body,
+    KeyedCall,
+    encode,
+)
 from zcor.app.api.problems import Problem
-from zcor.app.api.routing import Router
+from zcor.app.api.schemas import json_body
 from zcor.app.database.audit import find_records
+from zcor.models.records.parsing import FEW_FIELDS, validated
 
-router = Router(tags=["audit"])
+router = APIRouter(tags=["audit"])
 
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
-Moment = Annotated[AwareDatetime, AfterValidator(lambda time: min(max(time, _EARLIEST), _LATEST))]
+Moment = Annotated[
+    AwareDatetime, Field(strict=False), AfterValidator(lambda time: min(max(time, _EARLIEST), _LATEST))
+]
 
 
 class AuditRecord(TypedDict):
@@ -50,7 +54,11 @@ class AuditSearch(BaseModel):
     limit: int = Field(100, ge=1, le=10_000)
 
 
-_SEARCH = TypeAdapter(AuditSearch)
+_SEARCH = TypeAdapter[AuditSearch](Annotated[AuditSearch, FEW_FIELDS])
+
+
+def _search(body: bytes) -> AuditSearch:
+    return validated(_SEARCH, body)
 
 
 @router.post(
@@ -58,16 +66,15 @@ _SEARCH = TypeAdapter(AuditSearch)
     response_model=list[AuditRecord],
     openapi_extra=json_body(AuditSearch, {"patient_id": "p1"}),
 )
-async def search_records(request: Request) -> Response:
+async def search_records(call: KeyedCall, body: Body) -> Response:
     """Records that match every field given, oldest first. Only an auditor sees other callers' records."""
-    call, search = call_of(request), validated(_SEARCH, await read_body(request))
+    search = await call.compute(_search, body)
     return _listed(await asyncio.to_thread(find_records, call.service.database, call.caller, **dict(search)))
 
 
 @router.get("/v1/audit/{audit_id}", response_model=list[AuditRecord])
-def read_records(request: Request, audit_id: str) -> Response:
+def read_records(call: KeyedCall, audit_id: str) -> Response:
     """The records behind an `X-Audit-Id`: one for each patient of that request."""
-    call = call_of(request)
     limit = call.service.settings.max_batch_patients
     if not (records := find_records(call.service.database, call.caller, limit + 1, id=audit_id)):
         raise Problem(404, "there is no such audit record")

@@ -2,32 +2,40 @@
 
 import asyncio
 from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
-from zcor.app.api.access import api_key
-from zcor.app.api.answers import audit, encode, respond
-from zcor.app.api.bodies import parsed, read_body
-from zcor.app.api.calls import Call, call_of, compute, pick
+from zcor.app.api.access import key_holder
+from zcor.app.api.dependencies import (
+    RISK,
+    Authenticated,
+    Body,
+    Call,
+    Reply,
+    RiskModel,
+    reply,
+)
+from zcor.app.api.drift import Tally
 from zcor.app.api.ehr.cards import cards
-from zcor.app.api.ehr.messages import CardFeedback, Feedback, HookCall
-from zcor.app.api.ehr.outcomes import OUTCOME_SCHEMA, operation_outcome
-from zcor.app.api.ehr.prefetch import Prefetch, Resource, templates
-from zcor.app.api.ehr.screening import PARAMETERS, as_of_day, located_errors, screen, snomed_map
-from zcor.app.api.openapi import json_body
+from zcor.app.api.ehr.messages import Feedback, HookCall
+from zcor.app.api.ehr.prefetch import fetch_missing, joined, missing_links, templates
+from zcor.app.api.ehr.screening import AsOf, located_errors, screen, snomed_map
 from zcor.app.api.problems import Problem
 from zcor.app.api.routes.fhir import example_bundle, example_resources
-from zcor.app.api.routing import Router
-from zcor.app.api.scoring import RISK
+from zcor.app.api.schemas import OUTCOME, errors, json_body
 from zcor.app.api.service import Service
 from zcor.app.database.audit import find_records
 from zcor.app.database.keys import Caller
 from zcor.models.errors import InputError
+from zcor.models.icd.targets import Target
 from zcor.models.readers.fhir.bundle import chart_of
 from zcor.models.readers.fhir.facts import Fact, Person, Reader
-from zcor.models.readers.fhir.resources import FhirError, Parsed, parse
+from zcor.models.readers.fhir.resources import FhirError, parse
+from zcor.models.records.parsing import load_json
 from zcor.models.risk.scorer import Scorer
-from zcor.models.risk.scores import Answer
+from zcor.models.risk.scores import RiskAnswer
 
 SERVICE_ID = "dementia-risk"
 
@@ -39,42 +47,37 @@ def _horizon(service: Service, scorer: Scorer) -> int:
     return offered[0] if chosen is None else chosen
 
 
-async def _authenticate(request: Request) -> Caller:
-    if not call_of(request).service.settings.cds_clients:
-        return await api_key(request)
-    from zcor.app.api.ehr.clients import cds_client
+async def _identify(service: Service, request: Request) -> Caller:
+    if not service.settings.cds_clients:
+        return await key_holder(service, request)
+    from zcor.app.api.ehr.clients import cds_client  # Only now, since its cryptography slows the start.
 
-    return await cds_client(request)
+    return await cds_client(service, request)
 
 
-def _check_settings(service: Service) -> None:
+def check_settings(service: Service) -> None:
     if service.settings.cds_clients:
-        from zcor.app.api.ehr.clients import (
-            key_sets,  # Only then, since the cryptography library slows the start.
-        )
+        from zcor.app.api.ehr.clients import key_sets
 
         key_sets(service)
     if (default := service.models.ready(RISK.name, None)) is not None:
         _horizon(service, default.model)
 
 
-router = Router(
-    prefix="/cds-services",
-    tags=["cds-hooks"],
-    authenticate=_authenticate,
-    render=operation_outcome,
-    problem_schema=OUTCOME_SCHEMA,
-    cors=True,
-    kinds=[RISK],
-    start=_check_settings,
-)
+router = APIRouter(prefix="/cds-services", tags=["cds-hooks"])
+ClientCall = Annotated[Call, Depends(Authenticated(_identify))]
 
 _PATIENT, *_CONDITIONS = example_resources()
 _CALL = {
     "hook": "patient-view",
     "hookInstance": "5b0e8a52-7c1d-4f3a-9e46-0d2c8b7a61f4",
     "context": {"userId": "Practitioner/d1", "patientId": "p1"},
-    "prefetch": {"patient": _PATIENT, "conditions": example_bundle(_CONDITIONS), "encounters": None},
+    "prefetch": {
+        "patient": _PATIENT,
+        "conditions": example_bundle(_CONDITIONS),
+        "encounters": example_bundle([]),
+        "medications": example_bundle([]),
+    },
 }
 _FEEDBACK = {
     "card": "0f6c2d1e-93ab-4c57-8e10-7a5b3d9f2c48",
@@ -84,54 +87,53 @@ _FEEDBACK = {
 
 
 @router.get("")
-async def discovery(request: Request) -> Response:
+async def discovery(call: ClientCall, model: RiskModel) -> dict[str, Any]:
     """The one service offered, and what it asks the EHR to prefetch."""
-    scorer = (await pick(request, RISK)).model
     service = {
         "hook": "patient-view",
         "id": SERVICE_ID,
         "title": "Dementia risk screen",
         "description": "Shows clinicians a card when the record flags a raised risk. Not a diagnosis.",
-        "prefetch": templates(scorer.model.target),
+        "prefetch": templates(model.model.model.target),
         "usageRequirements": "Needs every page of each prefetch, or an allow-listed FHIR server.",
     }
-    return Response(encode({"services": [service]}), media_type="application/json")
+    return {"services": [service]}
 
 
 @router.post(
     f"/{SERVICE_ID}",
-    responses={412: {"description": "Part of the history is missing and cannot be fetched"}},
-    openapi_extra=json_body(HookCall, _CALL, PARAMETERS),
+    openapi_extra=json_body(HookCall, _CALL),
+    responses=errors({412: "Part of the history is missing and cannot be fetched"}, OUTCOME),
 )
-async def patient_view(request: Request) -> Response:
+async def patient_view(call: ClientCall, as_of: AsOf, body: Body, model: RiskModel) -> Response:
     """One card for a flagged patient, shown only to a clinician; otherwise none."""
-    call, as_of, body = call_of(request), as_of_day(request), await read_body(request)
-    loaded = await pick(request, RISK)
-    horizon, answer = _horizon(call.service, loaded.model), None
-    with located_errors(partial_status=412):
-        hook = await compute(request, len(body), _message, HookCall, body)
-        if hook.context.user_is_clinician:
-            prefetch = Prefetch(request, hook)
-            found = await prefetch.complete(templates(loaded.model.model.target))
-            body = b"".join([body, *prefetch.fetched])
-            answer = await compute(request, len(body), _screen, request, loaded.model, hook, found, as_of)
+    scorer, snomed = model.model, call.service.settings.snomed_map
+    horizon, answer, tally = _horizon(call.service, scorer), None, None
+    hook, links = await call.compute(_read_hook, body, scorer.model.target)
+    if hook.context.user_is_clinician:
+        fetched = await fetch_missing(call, hook, links)
+        answer, tally = await call.compute(_screen, scorer, body, fetched, as_of, snomed)
     shown = {"cards": cards(answer, horizon, call.id) if answer else []}
     recorded = {**shown, "user": hook.context.user_id, "hook_instance": hook.hook_instance, "answer": answer}
-    return await respond(
-        request, body, shown, patient_id=hook.context.patient_id, model=loaded.artifact, recorded=recorded
-    )
+    return await call.respond(reply(shown, hook.context.patient_id, recorded, tally), model)
 
 
-def _message(kind: type[Parsed], body: bytes) -> Parsed:
-    return parse(kind, parsed(body), "request")
+@located_errors(partial_status=412)
+def _read_hook(body: bytes, target: Target) -> tuple[HookCall, dict[str, str | None]]:
+    """The call with only the keys of its prefetch, which can be large, and the links left to fetch."""
+    hook = parse(HookCall, load_json(body), "request")
+    links = missing_links(hook, target) if hook.context.user_is_clinician else {}
+    return hook.model_copy(update={"prefetch": dict.fromkeys(links.keys() & (hook.prefetch or {}))}), links
 
 
+@located_errors(partial_status=412)
 def _screen(
-    request: Request, scorer: Scorer, hook: HookCall, found: dict[str, Resource | None], as_of: date
-) -> Answer | None:
+    scorer: Scorer, body: bytes, fetched: dict[str, list[bytes]], as_of: date, snomed: Path | None
+) -> tuple[RiskAnswer | None, Tally | None]:
+    hook, reader = parse(HookCall, load_json(body), "request"), Reader(snomed_map(snomed))
+    found = {key: joined(hook, key, pages) for key, pages in fetched.items()}
     if found["patient"] is None:
-        return None
-    reader = Reader(snomed_map(call_of(request).service.settings.snomed_map))
+        return None, None
     facts: list[Fact] = []
     for key, resource in found.items():
         read = reader.read(resource, f"prefetch.{key}") if resource else ()
@@ -139,23 +141,27 @@ def _screen(
     chart = chart_of(facts, reader, "prefetch.patient")
     if chart.record["patient_id"] != hook.context.patient_id:
         raise FhirError("prefetch.patient.id", "differs from context.patientId")
-    return screen(request, scorer, chart, as_of)
+    return screen(scorer, chart, as_of)
 
 
 @router.post(f"/{SERVICE_ID}/feedback", openapi_extra=json_body(Feedback, {"feedback": [_FEEDBACK]}))
-async def feedback(request: Request) -> Response:
+async def feedback(call: ClientCall, body: Body) -> Response:
     """What clinicians did with cards. Each item becomes an audit record, under the patient of its card."""
-    call, body = call_of(request), await read_body(request)
     if call.service.auditor is None:
         raise Problem(404, "feedback is stored with the audit, which is switched off")
-    with located_errors(partial_status=422):
-        items = (await compute(request, len(body), _message, Feedback, body)).feedback
-    patient_ids = await asyncio.to_thread(lambda: [_patient_of(call, item) for item in items])
-    results = [item.model_dump_json(by_alias=True, exclude_defaults=True).encode() for item in items]
-    headers = await audit(request, body, None, patient_ids, results)
-    return Response(b"{}", headers=headers, media_type="application/json")
+    items = await call.compute(_read_feedback, body)
+    patient_ids = await asyncio.to_thread(lambda: [_patient_of(call, card) for card, _ in items])
+    return await call.respond(Reply(b"{}", patient_ids, [result for _, result in items]))
 
 
-def _patient_of(call: Call, item: CardFeedback) -> str | None:
-    records = find_records(call.service.database, call.caller, 1, id=item.card.replace("-", "").lower())
+@located_errors(partial_status=422)
+def _read_feedback(body: bytes) -> list[tuple[str, bytes]]:
+    items = parse(Feedback, load_json(body), "request").feedback
+    return [
+        (item.card, item.model_dump_json(by_alias=True, exclude_defaults=True).encode()) for item in items
+    ]
+
+
+def _patient_of(call: Call, card: str) -> str | None:
+    records = find_records(call.service.database, call.caller, 1, id=card.replace("-", "").lower())
     return records[0]["patient_id"] if records else None

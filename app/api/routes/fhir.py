@@ -2,33 +2,27 @@
 
 from datetime import date
 from importlib.metadata import version
+from pathlib import Path
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Response
 
-from zcor.app.api.access import public
-from zcor.app.api.answers import encode, respond
-from zcor.app.api.bodies import parsed, read_body
-from zcor.app.api.calls import call_of, compute, pick
+from zcor.app.api.dependencies import (
+    Body,
+    KeyedCall,
+    Reply,
+    RiskModel,
+    encode,
+    reply,
+)
 from zcor.app.api.ehr.assessment import Resource, capability_statement, risk_assessment
-from zcor.app.api.ehr.outcomes import FHIR_JSON, OUTCOME_SCHEMA, operation_outcome, resource_schema
-from zcor.app.api.ehr.screening import PARAMETERS, as_of_day, located_errors, screen, snomed_map
-from zcor.app.api.routing import Router
-from zcor.app.api.scoring import RISK
+from zcor.app.api.ehr.screening import AsOf, located_errors, screen, snomed_map
+from zcor.app.api.problems import FHIR_JSON
+from zcor.app.api.schemas import fhir_content
 from zcor.models.readers.fhir.bundle import read_bundle
+from zcor.models.records.parsing import load_json
 from zcor.models.risk.scorer import Scorer
 
-router = Router(
-    prefix="/fhir",
-    tags=["fhir"],
-    render=operation_outcome,
-    problem_schema=OUTCOME_SCHEMA,
-    cors=True,
-    kinds=[RISK],
-    start=lambda service: snomed_map(service.settings.snomed_map),
-)
-metadata_router = Router(
-    tags=["fhir"], authenticate=public, render=operation_outcome, problem_schema=OUTCOME_SCHEMA, cors=True
-)
+router = APIRouter(prefix="/fhir", tags=["fhir"])
 
 
 def example_resources() -> list[Resource]:
@@ -49,40 +43,31 @@ def example_bundle(resources: list[Resource]) -> Resource:
     }
 
 
-def _gives(kind: str) -> dict[int | str, Resource]:
-    return {200: {"content": {FHIR_JSON: {"schema": resource_schema(kind)}}}}
-
-
-_BUNDLE = {"schema": resource_schema("Bundle"), "example": example_bundle(example_resources())}
+_BODY = {"required": True, **fhir_content("Bundle", example=example_bundle(example_resources()))}
 
 
 @router.post(
     "/RiskAssessment/$predict",
     response_class=Response,
-    responses=_gives("RiskAssessment"),
-    openapi_extra={
-        "requestBody": {"required": True, "content": {FHIR_JSON: _BUNDLE}},
-        "parameters": PARAMETERS,
-    },
+    responses={200: fhir_content("RiskAssessment")},
+    openapi_extra={"requestBody": _BODY},
 )
-async def predict(request: Request) -> Response:
+async def predict(call: KeyedCall, as_of: AsOf, body: Body, model: RiskModel) -> Response:
     """One Patient, with Conditions and their Encounters, or Claims or ExplanationOfBenefits."""
-    as_of, body, loaded = as_of_day(request), await read_body(request), await pick(request, RISK)
-    patient_id, assessment = await compute(request, len(body), _assess, request, loaded.model, body, as_of)
-    return await respond(
-        request, body, assessment, patient_id=patient_id, model=loaded.artifact, media_type=FHIR_JSON
+    assessed = await call.compute(
+        _assess, model.model, body, as_of, call.service.settings.snomed_map, call.id
     )
+    return await call.respond(assessed, model, FHIR_JSON)
 
 
-def _assess(request: Request, scorer: Scorer, body: bytes, as_of: date) -> tuple[str, Resource]:
-    call = call_of(request)
+def _assess(scorer: Scorer, body: bytes, as_of: date, snomed: Path | None, audit_id: str) -> Reply:
     with located_errors(partial_status=422):
-        chart = read_bundle(parsed(body), snomed_map(call.service.settings.snomed_map))
-    answer = screen(request, scorer, chart, as_of)
-    return answer["patient_id"], risk_assessment(answer, chart.subject, call.id)
+        chart = read_bundle(load_json(body), snomed_map(snomed))
+    answer, tally = screen(scorer, chart, as_of)
+    return reply(risk_assessment(answer, chart.subject, audit_id), answer["patient_id"], tally=tally)
 
 
-@metadata_router.get("/fhir/metadata", response_class=Response, responses=_gives("CapabilityStatement"))
-async def metadata(request: Request) -> Response:
+@router.get("/metadata", response_class=Response, responses={200: fhir_content("CapabilityStatement")})
+async def metadata() -> Response:
     """What this FHIR endpoint offers."""
     return Response(encode(capability_statement(version("zcor"))), media_type=FHIR_JSON)

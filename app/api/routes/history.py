@@ -1,71 +1,57 @@
 """One patient's past: the risk at earlier dates, and the record by category."""
 
-from datetime import date
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from typing_extensions import TypedDict
 
-from zcor.app.api.answers import encode, respond
-from zcor.app.api.bodies import history_of, read_body
-from zcor.app.api.calls import compute, pick
-from zcor.app.api.openapi import MODEL_PARAMETER, json_body
-from zcor.app.api.routing import Router
-from zcor.app.api.schemas import EXAMPLE_PATIENT, HorizonRisk, RiskModelIdentity, Status
-from zcor.app.api.scoring import RISK
+from zcor.app.api.bodies import history_of
+from zcor.app.api.dependencies import Body, KeyedCall, Reply, RiskModel, encode, reply
+from zcor.app.api.schemas import PATIENT_BODY
 from zcor.models.records.histories import to_date
-from zcor.models.records.requests import PatientRecord
+from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.scores import IsoDate, RiskModelIdentity
 from zcor.models.risk.timeline import Timeline, timeline
-from zcor.models.risk.trajectory import trajectory
+from zcor.models.risk.trajectory import TrajectoryPoint, trajectory
 
-MAX_POINTS = 520
-_POINTS_PER_ANSWER = 8
-"""Roughly how many dates can be scored in the time of one plain answer."""
-_BODY = json_body(PatientRecord, EXAMPLE_PATIENT, [MODEL_PARAMETER])
-
-router = Router(tags=["risk"])
-
-
-class TrajectoryPoint(TypedDict):
-    as_of: date
-    status: Status
-    risk: list[HorizonRisk]
+router = APIRouter(tags=["risk"])
 
 
 class TrajectoryAnswer(TypedDict):
     patient_id: str
-    as_of: date
+    as_of: IsoDate
     model: RiskModelIdentity
     points: list[TrajectoryPoint]
 
 
-@router.post("/v1/trajectory", response_model=TrajectoryAnswer, openapi_extra=_BODY)
+@router.post("/v1/trajectory", response_model=TrajectoryAnswer, openapi_extra=PATIENT_BODY)
 async def read_trajectory(
-    request: Request,
+    call: KeyedCall,
+    body: Body,
+    model: RiskModel,
     every_weeks: Annotated[int, Query(ge=1, le=520, description="The step between dates")] = 13,
-    points: Annotated[int, Query(ge=1, le=MAX_POINTS, description="At most this many dates")] = 21,
+    points: Annotated[int, Query(ge=1, le=520, description="At most this many dates")] = 21,
 ) -> Response:
     """The risk on `as_of` and at regular dates before it, oldest first, each as `/v1/score` gives it."""
-    body, loaded = await read_body(request), await pick(request, RISK)
-
-    def work() -> dict[str, Any]:
-        history = history_of(body)
-        return {
-            "patient_id": history.ids[0],
-            "as_of": to_date(int(history.patients.as_of[0])),
-            "model": loaded.model.identity,
-            "points": trajectory(loaded.model.model, history, every_weeks, points),
-        }
-
-    answer = await compute(request, len(body) * (1 + points // _POINTS_PER_ANSWER), work)
-    return await respond(request, body, answer, patient_id=answer["patient_id"], model=loaded.artifact)
+    return await call.respond(await call.compute(_trajectory, model.model, body, every_weeks, points), model)
 
 
-@router.post("/v1/timeline", response_model=Timeline, openapi_extra=_BODY)
-async def read_timeline(request: Request) -> Response:
+def _trajectory(scorer: Scorer, body: bytes, every_weeks: int, points: int) -> Reply:
+    history = history_of(body)
+    as_of, risks = (
+        str(to_date(int(history.patients.as_of[0]))),
+        trajectory(scorer.model, history, every_weeks, points),
+    )
+    answer = TrajectoryAnswer(patient_id=history.ids[0], as_of=as_of, model=scorer.identity, points=risks)
+    return reply(answer, answer["patient_id"])
+
+
+@router.post("/v1/timeline", response_model=Timeline, openapi_extra=PATIENT_BODY)
+async def read_timeline(call: KeyedCall, body: Body, model: RiskModel) -> Response:
     """The usable diagnoses up to `as_of`, described and sorted into the model's categories."""
-    body, loaded = await read_body(request), await pick(request, RISK)
-    # Not audited: it gives no risk, and its record would be a copy of the whole history.
-    categories = loaded.model.model.categories
-    content = await compute(request, 2 * len(body), lambda: encode(timeline(categories, history_of(body))))
-    return Response(content, media_type="application/json")
+    return await call.respond(await call.compute(_timeline, model.model, body))
+
+
+def _timeline(scorer: Scorer, body: bytes) -> Reply:
+    """Not audited: it gives no risk, and its record would be a copy of the whole history."""
+    return Reply(encode(timeline(scorer.model.categories, history_of(body))))

@@ -8,20 +8,16 @@ from hashlib import sha256
 from typing import Annotated, Any
 
 import orjson
-from fastapi import Header, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from zcor.app.api.bodies import stream_body
-from zcor.app.api.calls import Call, call_of, pick
-from zcor.app.api.openapi import MODEL_PARAMETER, json_body
+from zcor.app.api.dependencies import Call, KeyedCall, RiskModel
 from zcor.app.api.problems import Problem
-from zcor.app.api.routing import Router
-from zcor.app.api.schemas import EXAMPLE_PATIENT
-from zcor.app.api.scoring import RISK
+from zcor.app.api.schemas import EXAMPLE_PATIENT, errors, json_body
 from zcor.app.database.jobs import Job, Jobs, Status
-from zcor.app.jobs.dispatcher import Dispatcher
 from zcor.app.jobs.downloads import MEDIA_TYPES, Format, download
 from zcor.app.jobs.folder import JobFolder, Order, jobs_root, try_lock
 from zcor.app.jobs.uploads import FORM, REQUIRED_TABLES, TABLES, Upload
@@ -29,7 +25,7 @@ from zcor.models.files import atomically
 from zcor.models.readers.options import DateOrder, parse_as_of
 from zcor.models.records.requests import PatientRecord
 
-router = Router(tags=["jobs"], start=Dispatcher)
+router = APIRouter(tags=["jobs"])
 
 SILENCE_SECONDS = 300
 """A stalled upload must not keep its place in the queue for ever."""
@@ -52,7 +48,7 @@ class JobState(TypedDict):
 
 
 def _upload_schema() -> dict[str, Any]:
-    extra = json_body(list[PatientRecord], [EXAMPLE_PATIENT], [MODEL_PARAMETER])
+    extra = json_body(list[PatientRecord], [EXAMPLE_PATIENT])
     table = {"type": "string", "format": "binary", "description": "A .csv, .csv.gz or .parquet file"}
     form = {"type": "object", "properties": dict.fromkeys(TABLES, table), "required": list(REQUIRED_TABLES)}
     extra["requestBody"]["content"] |= {
@@ -66,36 +62,33 @@ def _upload_schema() -> dict[str, Any]:
     "/v1/jobs",
     status_code=202,
     openapi_extra=_upload_schema(),
-    responses={408: {"description": "The upload stalled"}, 507: {"description": "The disk is full"}},
+    responses=errors({408: "The upload stalled", 507: "The disk is full"}),
 )
 async def create_job(
-    request: Request,
+    call: KeyedCall,
+    model: RiskModel,
     response: Response,
     as_of: Annotated[str | None, Query(description="A date or `last`, as for `zcor score`")] = None,
     date_order: Annotated[DateOrder | None, Query(description="How to read 01/02/2020")] = None,
     idempotency_key: Annotated[str | None, Header(description="Sent again, it gives the same job")] = None,
 ) -> JobState:
     """Score an upload in the background. The `Location` header says where to follow it."""
-    call, loaded = call_of(request), await pick(request, RISK)
     parse_as_of(as_of)
     key = sha256(idempotency_key.encode()).hexdigest() if idempotency_key else None
-    jobs, folder, artifact = (
-        Jobs(call.service.database),
-        JobFolder(call.service.settings, call.id),
-        loaded.artifact,
-    )
+    jobs, artifact = Jobs(call.service.database), model.artifact
+    folder = JobFolder(call.service.settings, call.id)
     folder.upload.mkdir(parents=True)
     with try_lock(folder.path):
         try:
             await asyncio.to_thread(_check_room, call, key)
-            data, content = await _receive(request, folder)
+            data, content = await _receive(call, folder)
             order = Order(model=artifact.folder.resolve(), data=data, as_of=as_of, date_order=date_order)
             await asyncio.to_thread(_save, order, folder)
         except BaseException:
             folder.remove()
             raise
         digest = call.service.digest_key.copy()
-        digest.update(orjson.dumps([content, sorted(request.query_params.items())]))
+        digest.update(orjson.dumps([content, sorted(call.request.query_params.items())]))
         new = Job(
             call.id,
             call.caller.name,
@@ -110,7 +103,7 @@ async def create_job(
         await asyncio.to_thread(folder.remove)
         if job.input_digest != new.input_digest:
             raise Problem(422, "this Idempotency-Key was used for another upload or other options")
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    response.headers["Location"] = call.link(f"/v1/jobs/{job.id}")
     return _state(call, job)
 
 
@@ -122,11 +115,12 @@ def _check_room(call: Call, key: str | None) -> None:
         raise Problem(429, detail, headers={"Retry-After": "30"})
 
 
-async def _receive(request: Request, folder: JobFolder) -> tuple[str, str]:
-    call = call_of(request)
+async def _receive(call: Call, folder: JobFolder) -> tuple[str, str]:
     settings = call.service.settings
-    with closing(Upload(folder.upload, call.headers.get(b"content-type", b""), settings)) as upload:
-        pieces = stream_body(request, settings.max_upload_bytes)
+    with closing(
+        Upload(folder.upload, call.request.headers.get("content-type", "").encode("latin-1"), settings)
+    ) as upload:
+        pieces = stream_body(call.request, settings.max_upload_bytes)
         try:
             while (piece := await asyncio.wait_for(anext(pieces, None), SILENCE_SECONDS)) is not None:
                 await asyncio.to_thread(upload.write, piece)
@@ -141,16 +135,14 @@ def _save(order: Order, folder: JobFolder) -> None:
 
 
 @router.get("/v1/jobs")
-def list_jobs(request: Request) -> list[JobState]:
+def list_jobs(call: KeyedCall) -> list[JobState]:
     """The caller's jobs, oldest first."""
-    call = call_of(request)
     return [_state(call, job) for job in Jobs(call.service.database).of(call.caller.name)]
 
 
 @router.get("/v1/jobs/{job_id}")
-def read_job(request: Request, job_id: str) -> JobState:
+def read_job(call: KeyedCall, job_id: str) -> JobState:
     """A job's status and progress."""
-    call = call_of(request)
     return _state(call, _own(call, job_id))
 
 
@@ -159,20 +151,18 @@ def read_job(request: Request, job_id: str) -> JobState:
     response_class=StreamingResponse,
     responses={
         200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}},
-        409: {"description": "The job has not succeeded"},
-        507: {"description": "The disk is full"},
+        **errors({409: "The job has not succeeded", 507: "The disk is full"}),
     },
 )
 def read_results(
-    request: Request,
+    call: KeyedCall,
     job_id: str,
     format: Annotated[Format | None, Query(description="Default: by `Accept`, else NDJSON")] = None,
 ) -> StreamingResponse:
     """One row for each patient, in input order, as `zcor score` writes them."""
-    call = call_of(request)
     if (job := _own(call, job_id)).status != "succeeded":
         raise Problem(409, f"the job has no results, as its status is {job.status}")
-    accepted = request.headers.get("accept", "")
+    accepted = call.request.headers.get("accept", "")
     format = format or next(
         (name for name, media_type in MEDIA_TYPES.items() if media_type in accepted), "ndjson"
     )
@@ -183,10 +173,9 @@ def read_results(
     return StreamingResponse(content, headers=headers, media_type=MEDIA_TYPES[format])
 
 
-@router.post("/v1/jobs/{job_id}/cancel", responses={409: {"description": "The job has already ended"}})
-def cancel_job(request: Request, job_id: str) -> JobState:
+@router.post("/v1/jobs/{job_id}/cancel", responses=errors({409: "The job has already ended"}))
+def cancel_job(call: KeyedCall, job_id: str) -> JobState:
     """Stop a job and delete its files."""
-    call = call_of(request)
     Jobs(call.service.database).finish(_own(call, job_id).id, "cancelled")
     if (job := _own(call, job_id)).status != "cancelled":
         raise Problem(409, f"the job has already {job.status}")
@@ -195,9 +184,8 @@ def cancel_job(request: Request, job_id: str) -> JobState:
 
 
 @router.delete("/v1/jobs/{job_id}", status_code=204)
-def delete_job(request: Request, job_id: str) -> None:
+def delete_job(call: KeyedCall, job_id: str) -> None:
     """Delete a job and its results, stopping it first. Its audit records stay."""
-    call = call_of(request)
     Jobs(call.service.database).delete(_own(call, job_id).id)
     JobFolder(call.service.settings, job_id).remove()
 
@@ -224,5 +212,5 @@ def _state(call: Call, job: Job) -> JobState:
         "statuses": summary.get("statuses", {}),
         "remarks": summary.get("remarks", []),
         "error": job.error,
-        "results": f"/v1/jobs/{job.id}/results" if job.status == "succeeded" else None,
+        "results": call.link(f"/v1/jobs/{job.id}/results") if job.status == "succeeded" else None,
     }

@@ -3,18 +3,19 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Request
+from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from zcor.app.api.calls import call_of
+from zcor.app.api.dependencies import (
+    Call,
+    KeyedCall,
+)
 from zcor.app.api.problems import Problem
-from zcor.app.api.registry import Registry
-from zcor.app.api.routing import Router
 from zcor.models.store.artifact import REPORT, Artifact, Kind
 
-router = Router(tags=["models"])
+router = APIRouter(tags=["models"])
 
 # A report may have been imported from another site, so it gets no script, no network and no origin.
 _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -34,14 +35,16 @@ class StoredModel(TypedDict):
 
 
 @router.get("/v1/models")
-def list_models(request: Request) -> list[StoredModel]:
+def list_models(call: KeyedCall) -> list[StoredModel]:
     """Every readable version of every model, oldest first within a name."""
-    models = call_of(request).service.models
-    return [_described(entry.artifact, models) for entry in models.store.catalogue() if entry.artifact]
+    return [
+        _described(call, each.artifact) for each in call.service.models.store.catalogue() if each.artifact
+    ]
 
 
-def _described(artifact: Artifact, models: Registry) -> StoredModel:
-    manifest = artifact.manifest
+def _described(call: Call, artifact: Artifact) -> StoredModel:
+    manifest, models = artifact.manifest, call.service.models
+    report = call.link(f"/v1/models/{manifest.name}/{manifest.version}/report")
     study = manifest.details.get("study", {}) if manifest.kind == "risk" else {}
     serving, default = (models.ready(manifest.kind, reference) for reference in (manifest.name, None))
     return {
@@ -54,16 +57,14 @@ def _described(artifact: Artifact, models: Registry) -> StoredModel:
         "default": default is not None and default.artifact.reference == artifact.reference,
         "target": study.get("target", {}).get("name"),
         "horizons": study.get("horizons"),
-        "report": f"/v1/models/{manifest.name}/{manifest.version}/report"
-        if REPORT in manifest.files
-        else None,
+        "report": report if REPORT in manifest.files else None,
     }
 
 
 @router.get("/v1/models/{name}/{version}/report", response_class=HTMLResponse)
-def read_report(request: Request, name: str, version: str) -> HTMLResponse:
+def read_report(call: KeyedCall, name: str, version: str) -> HTMLResponse:
     """The report that was written when this version was trained."""
-    artifact = call_of(request).service.models.store.open(f"{name}@{version}")
+    artifact = call.service.models.store.open(f"{name}@{version}")
     if REPORT not in artifact.manifest.files:
         raise Problem(404, "this model has no report")
     return HTMLResponse(artifact.read(REPORT), headers={"Content-Security-Policy": _REPORT_POLICY})

@@ -1,27 +1,28 @@
 """The likeliest next diagnoses of one patient."""
 
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from zcor.app.api.answers import encode, respond
-from zcor.app.api.bodies import history_of, read_body
-from zcor.app.api.calls import compute, pick, query
-from zcor.app.api.openapi import MODEL_PARAMETER, json_body, query_parameter
-from zcor.app.api.problems import Problem
-from zcor.app.api.registry import ModelKind
-from zcor.app.api.routing import Router
-from zcor.app.api.schemas import EXAMPLE_PATIENT, Level, RiskNotice, Share
-from zcor.models.icd.hierarchy import CATEGORY, LEVELS
+from zcor.app.api.bodies import history_of
+from zcor.app.api.dependencies import (
+    Body,
+    KeyedCall,
+    Reply,
+    encode,
+    model_of,
+    reply,
+)
+from zcor.app.api.registry import Loaded, ModelKind
+from zcor.app.api.schemas import EXAMPLE_PATIENT, PATIENT_BODY
+from zcor.models.icd.hierarchy import LEVELS
 from zcor.models.predictability.next_diagnoses import NextDiagnoses
-from zcor.models.records.requests import PatientRecord
+from zcor.models.risk.notices import Notice
+from zcor.models.risk.scores import Level, Share
 from zcor.models.store.artifact import Artifact
-
-DEFAULT_TOP, MAX_TOP = 5, 100
-_TOPS = {str(top): top for top in range(1, MAX_TOP + 1)}
 
 
 class NextDiagnosesModel(TypedDict):
@@ -49,41 +50,31 @@ class NextDiagnosesAnswer(TypedDict):
     cross_entropy: Annotated[
         float | None, Field(description="Of the history, in bits a diagnosis. Null if it is empty.")
     ]
-    notices: list[RiskNotice]
+    notices: list[Notice]
 
 
 def _load(artifact: Artifact) -> NextDiagnoses:
     model = NextDiagnoses(artifact)
-    _predict(model, encode(EXAMPLE_PATIENT), CATEGORY, DEFAULT_TOP)
+    _predict(model, encode(EXAMPLE_PATIENT), "cat3", 1)
     return model
 
 
 NEXT_DIAGNOSES = ModelKind("next-diagnoses", _load)
-router = Router(tags=["predictability"], kinds=[NEXT_DIAGNOSES])
-
-_PARAMETERS = [
-    MODEL_PARAMETER,
-    query_parameter("level", "Chapter, section, category or code", enum=LEVELS, default=LEVELS[CATEGORY]),
-    query_parameter("top", "How many", type="integer", minimum=1, maximum=MAX_TOP, default=DEFAULT_TOP),
-]
+router = APIRouter(tags=["predictability"])
 
 
-@router.post(
-    "/v1/next-diagnoses",
-    response_model=NextDiagnosesAnswer,
-    openapi_extra=json_body(PatientRecord, EXAMPLE_PATIENT, _PARAMETERS),
-)
-async def next_diagnoses(request: Request) -> Response:
+@router.post("/v1/next-diagnoses", response_model=NextDiagnosesAnswer, openapi_extra=PATIENT_BODY)
+async def next_diagnoses(
+    call: KeyedCall,
+    body: Body,
+    model: Annotated[Loaded[NextDiagnoses], Depends(model_of(NEXT_DIAGNOSES))],
+    level: Annotated[Level, Query(description="Chapter, section, category or code")] = "cat3",
+    top: Annotated[int, Query(ge=1, le=100, description="How many")] = 5,
+) -> Response:
     """What is likeliest to be coded next after `as_of` (today by default), repeats included."""
-    level, top = query(request, "level") or LEVELS[CATEGORY], query(request, "top") or str(DEFAULT_TOP)
-    if level not in LEVELS:
-        raise Problem(422, f"level must be one of {', '.join(LEVELS)}")
-    if top not in _TOPS:
-        raise Problem(422, f"top must be a whole number from 1 to {MAX_TOP}")
-    body, loaded = await read_body(request), await pick(request, NEXT_DIAGNOSES)
-    answer = await compute(request, len(body), _predict, loaded.model, body, LEVELS.index(level), _TOPS[top])
-    return await respond(request, body, answer, patient_id=answer["patient_id"], model=loaded.artifact)
+    return await call.respond(await call.compute(_predict, model.model, body, level, top), model)
 
 
-def _predict(model: NextDiagnoses, body: bytes, level: int, top: int) -> dict[str, Any]:
-    return model.answer(history_of(body), level, top)
+def _predict(model: NextDiagnoses, body: bytes, level: Level, top: int) -> Reply:
+    answer = model.answer(history_of(body), LEVELS.index(level), top)
+    return reply(answer, answer["patient_id"])

@@ -1,24 +1,29 @@
 """Concepts in a note, and a phenotype through a stay."""
 
-from functools import partial
+from pathlib import Path
 from typing import Any
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Response
 from pydantic import TypeAdapter
 
-from zcor.app.api.answers import respond
-from zcor.app.api.bodies import read_body, validated
-from zcor.app.api.calls import call_of, compute, pick_optional, query
-from zcor.app.api.openapi import MODEL_PARAMETER, json_body
+from zcor.app.api.dependencies import (
+    Body,
+    KeyedCall,
+    ModelName,
+    Reply,
+    model_of,
+    reply,
+)
 from zcor.app.api.problems import Problem
 from zcor.app.api.registry import ModelKind
-from zcor.app.api.routing import Router
-from zcor.app.api.service import Service
+from zcor.app.api.schemas import json_body
+from zcor.app.settings import Settings
 from zcor.models.notes.answers import ConceptsAnswer, PhenotypeAnswer, find_concepts
 from zcor.models.notes.model import NotesModel
 from zcor.models.notes.phenotypes import PNEUMONIA
 from zcor.models.notes.requests import ConceptsRequest, StayRequest
 from zcor.models.notes.vocabulary import load_vocabulary
+from zcor.models.records.parsing import validated
 
 NOTES = ModelKind("notes", NotesModel)
 
@@ -32,15 +37,11 @@ _STAY_EXAMPLE = {
         {"time": "2024-03-02T08:30", "text": "Febrile overnight. Started ceftriaxone for PNA."},
     ],
 }
-_COST = 8
-"""A byte of a note takes about this many times the work of a byte of a history."""
+router = APIRouter(tags=["notes"])
 
 
-def _warm_up(service: Service) -> None:
-    find_concepts(_TEXT_EXAMPLE["text"], load_vocabulary(service.settings.mrconso))
-
-
-router = Router(tags=["notes"], kinds=[NOTES], start=_warm_up)
+def warm_up(settings: Settings) -> None:
+    find_concepts(_TEXT_EXAMPLE["text"], load_vocabulary(settings.mrconso))
 
 
 @router.post(
@@ -48,41 +49,46 @@ router = Router(tags=["notes"], kinds=[NOTES], start=_warm_up)
     response_model=ConceptsAnswer,
     openapi_extra=json_body(ConceptsRequest, _TEXT_EXAMPLE),
 )
-async def concepts(request: Request) -> Response:
+async def concepts(call: KeyedCall, body: Body) -> Response:
     """Find the concepts in a text, or take the given spans, and say what the text asserts of each."""
-    body = await read_body(request)
-    vocabulary = load_vocabulary(call_of(request).service.settings.mrconso)
-    answer = await compute(request, _COST * len(body), lambda: validated(_CONCEPTS, body).answer(vocabulary))
+    return await call.respond(await call.compute(_concepts, body, call.service.settings.mrconso))
+
+
+def _concepts(body: bytes, mrconso: Path | None) -> Reply:
+    answer = validated(_CONCEPTS, body).answer(load_vocabulary(mrconso))
     # A concept's name would give away what the note says.
-    recorded = {"mentions": _without(answer["mentions"], "text", "concept", "code")}
-    return await respond(request, body, answer, patient_id=None, model=None, recorded=recorded)
+    return reply(answer, None, {"mentions": _without(answer["mentions"], "text", "concept", "code")})
 
 
 @router.post(
-    "/v1/notes/phenotype",
-    response_model=PhenotypeAnswer,
-    openapi_extra=json_body(StayRequest, _STAY_EXAMPLE, [MODEL_PARAMETER]),
+    "/v1/notes/phenotype", response_model=PhenotypeAnswer, openapi_extra=json_body(StayRequest, _STAY_EXAMPLE)
 )
-async def phenotype(request: Request) -> Response:
+async def phenotype(call: KeyedCall, body: Body, model: ModelName = None) -> Response:
     """For each day of a stay, from the notes so far: a verdict, a score and the passages behind it."""
-    body = await read_body(request)
-    work = partial(compute, request, _COST * len(body))
-    stay = await compute(request, len(body), validated, _STAY, body)
-    if stay.phenotype and query(request, "model"):
-        raise Problem(422, "give a phenotype or a model, not both: a model knows its own phenotype")
-    loaded = None if stay.phenotype else await pick_optional(request, NOTES)
-    vocabulary = load_vocabulary(call_of(request).service.settings.mrconso)
-    answer = await work(
-        lambda: stay.answer(
-            loaded.model if loaded else (stay.phenotype or PNEUMONIA).with_synonyms(vocabulary)
-        )
+    models, loaded = call.service.models, None
+    if await call.compute(_names_phenotype, body):
+        if model:
+            raise Problem(422, "give a phenotype or a model, not both: a model knows its own phenotype")
+    elif model or models.names(NOTES.name) or (models.refused and models.store.names(NOTES.name)):
+        loaded = await model_of(NOTES)(call.request, model)
+    judged = await call.compute(
+        _phenotype, loaded.model if loaded else None, body, call.service.settings.mrconso
     )
+    return await call.respond(judged, loaded)
+
+
+def _names_phenotype(body: bytes) -> bool:
+    return validated(_STAY, body).phenotype is not None
+
+
+def _phenotype(model: NotesModel | None, body: bytes, mrconso: Path | None) -> Reply:
+    stay = validated(_STAY, body)
+    answer = stay.answer(model or (stay.phenotype or PNEUMONIA).with_synonyms(load_vocabulary(mrconso)))
     recorded = answer | {
         "days": [day | {"passages": _without(day["passages"], "text")} for day in answer["days"]],
         "mentions": _without(answer["mentions"], "text"),
     }
-    artifact = loaded.artifact if loaded else None
-    return await respond(request, body, answer, patient_id=stay.patient_id, model=artifact, recorded=recorded)
+    return reply(answer, stay.patient_id, recorded)
 
 
 def _without(entries: list[Any], *fields: str) -> list[dict[str, Any]]:

@@ -1,20 +1,16 @@
-"""Routes for whoever runs the service: health, readiness, metrics and the OpenAPI document."""
+"""Routes for whoever runs the service: health, readiness and metrics."""
 
 from typing import Literal
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from sqlalchemy import select
 from typing_extensions import TypedDict
 
-from zcor.app.api.access import public
-from zcor.app.api.answers import encode
-from zcor.app.api.calls import call_of
-from zcor.app.api.routing import Router
+from zcor.app.api.dependencies import KeyedCall, PublicCall
 
-router = Router(tags=["operations"], authenticate=public)
-metrics_router = Router(tags=["operations"])
+router = APIRouter(tags=["operations"])
 
 
 class Health(TypedDict):
@@ -28,19 +24,14 @@ async def health() -> Health:
 
 
 @router.get("/readyz")
-def readiness(request: Request) -> Health:
+def readiness(call: PublicCall) -> Health:
     """The models are loaded and warm, and the database answers."""
-    with call_of(request).service.database.connect() as connection:
+    with call.service.database.connect() as connection:
         connection.execute(select(1))
     return {"status": "ok"}
 
 
-@metrics_router.get("/metrics", response_class=PlainTextResponse)
-def metrics(request: Request) -> Response:
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(call: KeyedCall) -> Response:
     """Requests, patients and drift, summed over the workers, for Prometheus."""
-    return Response(generate_latest(call_of(request).service.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@router.get("/openapi.json", include_in_schema=False)
-def openapi(request: Request) -> Response:
-    return Response(encode(request.app.openapi()), media_type="application/json")
+    return Response(generate_latest(call.service.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)

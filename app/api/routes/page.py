@@ -3,14 +3,12 @@
 from importlib.resources import files
 from pathlib import Path
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
-from zcor.app.api.access import public
 from zcor.app.api.problems import Problem
-from zcor.app.api.routing import Router
 
-router = Router(authenticate=public, include_in_schema=False)
+router = APIRouter(include_in_schema=False)
 
 _PAGE = Path(__file__).parents[2] / "page"
 _SWAGGER_UI = Path(str(files("fastapi_offline") / "static"))

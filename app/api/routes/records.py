@@ -4,20 +4,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Response
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from zcor.app.api.answers import encode
-from zcor.app.api.bodies import read_body, validated
-from zcor.app.api.calls import call_of, in_thread
-from zcor.app.api.openapi import json_body
-from zcor.app.api.routing import Router
+from zcor.app.api.dependencies import (
+    Body,
+    KeyedCall,
+    Reply,
+    encode,
+)
+from zcor.app.api.schemas import json_body
 from zcor.app.settings import Settings
 from zcor.models.errors import InputError, LimitError
 from zcor.models.readers.options import ReadOptions
 from zcor.models.records.export import to_record
 from zcor.models.records.histories import Histories
+from zcor.models.records.parsing import FEW_FIELDS, validated
 from zcor.models.records.requests import PatientRecord
 
 MAX_FILES = 20
@@ -25,7 +28,7 @@ MAX_PATIENTS = 1000
 MAX_NAME_BYTES = 255
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".json", ".ndjson", ".jsonl")
 
-router = Router(tags=["risk"])
+router = APIRouter(tags=["risk"])
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -37,8 +40,13 @@ class TextFile(TypedDict):
 @with_config(ConfigDict(extra="forbid"))
 class TextFiles(TypedDict):
     files: Annotated[
-        list[TextFile],
-        Field(min_length=1, max_length=MAX_FILES, description="One file, or the files of one folder."),
+        list[Annotated[TextFile, FEW_FIELDS]],
+        Field(
+            fail_fast=True,
+            min_length=1,
+            max_length=MAX_FILES,
+            description="One file, or the files of one folder.",
+        ),
     ]
 
 
@@ -53,7 +61,7 @@ class Records(TypedDict):
     remarks: Annotated[list[str], Field(description="What was read, assumed and left out.")]
 
 
-_FILES = TypeAdapter(TextFiles)
+_FILES = TypeAdapter[TextFiles](Annotated[TextFiles, FEW_FIELDS])
 _EXAMPLE = {
     "files": [
         {"name": "patients.csv", "text": "patient_id,sex,birth_date\np1,F,1947-12-21\n"},
@@ -63,10 +71,9 @@ _EXAMPLE = {
 
 
 @router.post("/v1/records", response_model=Records, openapi_extra=json_body(TextFiles, _EXAMPLE))
-async def read_records(request: Request) -> Response:
+async def read_records(call: KeyedCall, body: Body) -> Response:
     """Read files as `zcor score` would, and give each patient as a body for `/v1/score`. Nothing is kept."""
-    content = await in_thread(request, _convert, await read_body(request), call_of(request).service.settings)
-    return Response(content, media_type="application/json")
+    return await call.respond(Reply(await call.compute(_convert, body, call.service.settings)))
 
 
 def _convert(body: bytes, settings: Settings) -> bytes:

@@ -1,76 +1,92 @@
 """Scoring one patient, or a list of them."""
 
-from fastapi import Request, Response
+import asyncio
+from collections.abc import Sequence
+from datetime import date
+from typing import Annotated
 
-from zcor.app.api.answers import audit, encode, respond
-from zcor.app.api.bodies import read_body
-from zcor.app.api.calls import INLINE_BYTES, call_of, compute, pick, query
-from zcor.app.api.openapi import MODEL_PARAMETER, json_body, query_parameter
+from fastapi import APIRouter, Query, Response
+
+from zcor.app.api.dependencies import SMALL_BYTES, Body, KeyedCall, Reply, RiskModel, encode, reply
+from zcor.app.api.drift import Tally
 from zcor.app.api.problems import Problem
-from zcor.app.api.routing import Router
-from zcor.app.api.schemas import EXAMPLE_PATIENT, RiskAnswer
-from zcor.app.api.scoring import RISK, answers, score_with_others
-from zcor.app.api.service import Service
-from zcor.models.records.requests import PatientRecord, parse_batch, parse_patient
+from zcor.app.api.schemas import EXAMPLE_PATIENT, PATIENT_BODY, json_body
+from zcor.models.records.histories import to_day
+from zcor.models.records.requests import Invalid, PatientRecord, from_records, parse_batch, parse_patient
 from zcor.models.risk.scorer import Scorer
-from zcor.models.risk.scores import Answer
+from zcor.models.risk.scores import RiskAnswer
 
-router = Router(tags=["risk"], kinds=[RISK])
+router = APIRouter(tags=["risk"])
 
-EXPLANATION_COST = 10
-"""Roughly how many plain answers one explained answer is worth."""
-
-_PARAMETERS = [
-    MODEL_PARAMETER,
-    query_parameter("explain", "Add the categories and codes that move the risk most", type="boolean"),
-]
+Explain = Annotated[bool, Query(description="Add the categories and codes that move the risk most")]
+_Scored = tuple[RiskAnswer, Tally | None]
+_groups: dict[
+    tuple[asyncio.AbstractEventLoop, Scorer], list[tuple[PatientRecord, asyncio.Future[_Scored]]]
+] = {}
 
 
-@router.post(
-    "/v1/score",
-    response_model=RiskAnswer,
-    openapi_extra=json_body(PatientRecord, EXAMPLE_PATIENT, _PARAMETERS),
-)
-async def score(request: Request) -> Response:
+@router.post("/v1/score", response_model=RiskAnswer, openapi_extra=PATIENT_BODY)
+async def score(call: KeyedCall, body: Body, model: RiskModel, explain: Explain = False) -> Response:
     """One patient's risk on `as_of` (today by default), or the reason why none is given."""
-    body, explained, loaded = await read_body(request), _explained(request), await pick(request, RISK)
-    service, size = call_of(request).service, len(body) * (EXPLANATION_COST if explained else 1)
-    if explained or size > INLINE_BYTES:
-        answer = await compute(request, size, _score_one, service, loaded.model, body, explained)
+    if explain or len(body) > SMALL_BYTES:
+        answer, tally = await call.compute(_score_one, model.model, body, explain)
     else:
-        answer = await score_with_others(service, loaded.model, parse_patient(body))
+        answer, tally = await _score_in_group(model.model, parse_patient(body))
+    if tally:
+        call.service.metrics.count_tally(model.artifact.reference, tally)
     if answer["status"] == "invalid":
         raise Problem(422, answer["notices"][0]["message"])
-    return await respond(request, body, answer, patient_id=answer["patient_id"], model=loaded.artifact)
+    return await call.respond(reply(answer, answer["patient_id"]), model)
 
 
 @router.post(
     "/v1/score/batch",
     response_model=list[RiskAnswer],
-    openapi_extra=json_body(list[PatientRecord], [EXAMPLE_PATIENT], _PARAMETERS),
+    openapi_extra=json_body(list[PatientRecord], [EXAMPLE_PATIENT]),
 )
-async def score_batch(request: Request) -> Response:
+async def score_batch(call: KeyedCall, body: Body, model: RiskModel, explain: Explain = False) -> Response:
     """An answer for each patient, in order. One that cannot be read gets the status `invalid`."""
-    body, explained, loaded = await read_body(request), _explained(request), await pick(request, RISK)
-    service, size = call_of(request).service, len(body) * (EXPLANATION_COST if explained else 1)
-    patient_ids, results = await compute(request, size, _score_many, service, loaded.model, body, explained)
-    headers = await audit(request, body, loaded.artifact, patient_ids, results)
-    return Response(b"[%b]" % b",".join(results), headers=headers, media_type="application/json")
+    limit = call.service.settings.max_batch_patients
+    return await call.respond(await call.compute(_score_batch, model.model, body, explain, limit), model)
 
 
-def _explained(request: Request) -> bool:
-    value = query(request, "explain")
-    if value is not None and value.lower() not in ("true", "false"):
-        raise Problem(422, "explain must be true or false")
-    return value is not None and value.lower() == "true"
+def _answers(
+    scorer: Scorer, records: Sequence[PatientRecord | Invalid], explain: bool, tally: Tally
+) -> list[RiskAnswer]:
+    scores = scorer.score(from_records(records, to_day(date.today())), explain=explain)
+    tally.add(scores)
+    return scores.answers()
 
 
-def _score_one(service: Service, scorer: Scorer, body: bytes, explained: bool) -> Answer:
-    return answers(service, scorer, [parse_patient(body)], explained)[0]
+def _score_one(scorer: Scorer, body: bytes, explain: bool) -> _Scored:
+    return _answers(scorer, [parse_patient(body)], explain, tally := Tally())[0], tally
 
 
-def _score_many(
-    service: Service, scorer: Scorer, body: bytes, explained: bool
-) -> tuple[list[str], list[bytes]]:
-    given = answers(service, scorer, list(parse_batch(body, service.settings.max_batch_patients)), explained)
-    return [answer["patient_id"] for answer in given], [encode(answer) for answer in given]
+def _score_batch(scorer: Scorer, body: bytes, explain: bool, limit: int) -> Reply:
+    answers = _answers(scorer, list(parse_batch(body, limit)), explain, tally := Tally())
+    results = [encode(answer) for answer in answers]
+    return Reply(b"[%b]" % b",".join(results), [answer["patient_id"] for answer in answers], results, tally)
+
+
+def _score_in_group(scorer: Scorer, record: PatientRecord) -> asyncio.Future[_Scored]:
+    """Requests that arrive in one turn of the event loop are scored as one shard, at the end of that turn.
+
+    Most of the cost of scoring one patient is in calling the kernels, and a group pays that once.
+    """
+    loop = asyncio.get_running_loop()
+    if not (group := _groups.setdefault((loop, scorer), [])):
+        loop.call_soon(_score_group, loop, scorer)
+    group.append((record, scored := loop.create_future()))
+    return scored
+
+
+def _score_group(loop: asyncio.AbstractEventLoop, scorer: Scorer) -> None:
+    group = [(record, future) for record, future in _groups.pop((loop, scorer)) if not future.cancelled()]
+    try:
+        answers = _answers(scorer, [record for record, _ in group], False, tally := Tally())
+    except Exception as error:
+        for _, future in group:
+            future.set_exception(error)
+    else:
+        for place, (_, future) in enumerate(group):  # The first request counts for the whole group.
+            future.set_result((answers[place], None if place else tally))

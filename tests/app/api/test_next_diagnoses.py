@@ -62,7 +62,9 @@ def test_nothing_is_predicted_after_death(client):
 @pytest.mark.parametrize("parameter", [{"level": "cat5"}, {"top": 0}, {"top": 101}, {"top": "five"}])
 def test_a_bad_parameter_is_named(client, parameter):
     response = ask(client, **parameter)
-    assert response.status_code == 422 and response.json()["detail"].startswith(*parameter)
+    assert response.status_code == 422 and response.json()["detail"].startswith(
+        "/query/{}: ".format(*parameter)
+    )
 
 
 def test_an_impossible_patient_is_refused(client):

@@ -10,8 +10,8 @@ import pytest
 from pydantic import TypeAdapter
 
 from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
-from zcor.app.api.schemas import RiskAnswer
 from zcor.models.records.requests import from_records, parse_patient
+from zcor.models.risk.scores import RiskAnswer
 
 ANSWER = TypeAdapter(RiskAnswer)
 

@@ -94,6 +94,7 @@ def hook_call():
                 "patient": resources[-1],
                 "conditions": found["Condition"],
                 "encounters": found["Encounter"],
+                "medications": None,
             },
             **fields,
         }

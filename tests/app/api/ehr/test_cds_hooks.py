@@ -117,6 +117,7 @@ def paged(ehr, hook_call, frail):
     ehr.pages = {
         "/r4/Patient/MARKER-1": whole["patient"],
         "/r4/Encounter?patient=MARKER-1": whole["encounters"],
+        "/r4/MedicationRequest?patient=MARKER-1": {"resourceType": "Bundle"},
     }
     entries, path = whole["conditions"]["entry"], SEARCH
     for first in range(0, len(entries), 5):
@@ -132,7 +133,7 @@ def paged(ehr, hook_call, frail):
     return call
 
 
-@pytest.mark.parametrize(("prefetched", "requests"), [(False, 7), (True, 6)])
+@pytest.mark.parametrize(("prefetched", "requests"), [(False, 8), (True, 7)])
 def test_missing_keys_and_later_pages_are_fetched(fetching, ehr, paged, frail, prefetched, requests):
     if prefetched:
         paged["prefetch"] = {"conditions": ehr.pages[SEARCH]}

@@ -85,7 +85,7 @@ def test_a_sites_map_translates_snomed(serve, trained_store, tmp_path):
     [
         (bundle(patient(), condition("I10", ["MARKER"])), {}, 422, "Bundle.entry[1].resource.recordedDate"),
         (bundle(patient(birthDate="2022-01-01")), {}, 422, "after as_of"),
-        (bundle(patient()), {"as_of": "MARKER"}, 422, "as_of must be a date"),
+        (bundle(patient()), {"as_of": "MARKER"}, 422, "as_of: Input should be a valid date"),
         (bundle(patient()), {"as_of": "9999-12-31"}, 422, "as_of must be a date"),
         (bundle(patient()), {"asof": "2020-01-01"}, 422, "unknown query parameter"),
         (bundle(patient()), {"model": "none"}, 404, "no model of that name"),
