@@ -1,6 +1,7 @@
 """Reading FHIR"""
 
 import json
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -9,21 +10,33 @@ from typing import Any
 
 import polars as pl
 from fhir.resources.R4B.bundle import Bundle
-from pydantic_core import from_json
 
-from benchmarks.harness import ZCOR, Result, cpu_seconds, report, run, simulated
+from benchmarks.harness import PEER_SCRIPTS, ZCOR, Result, cpu_seconds, peer_python, report, run, simulated
 from zcor.models.readers.fhir.bundle import read_bundle
+from zcor.models.records.parsing import load_json
 from zcor.models.records.requests import from_records
 
 
 def measure(quick: bool) -> Iterator[Result]:
+    peers = {
+        "Polars, reading the same fields": (Path(sys.executable), "polars_fhir.py"),
+        "DuckDB, reading the same fields": (peer_python("duckdb", ["duckdb"]), "duckdb_fhir.py"),
+    }
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for patients in (2_000,) if quick else (2_000, 20_000):
-            _export(simulated(patients), folder)
-            usage, size = run(ZCOR, "check", folder), f"{patients:,} patients"
-            yield Result("`zcor check` of a Bulk Data export, CPU time", size, usage.cpu_seconds)
-            yield Result("Its peak memory", size, usage.peak_bytes, unit="B")
+            for spelling, in_full in (("in full", True), ("bare", False)):
+                _export(simulated(patients), folder, in_full)
+                usage, size = run(ZCOR, "check", folder), f"{patients:,} patients, Conditions {spelling}"
+                for peer, (python, script) in peers.items():
+                    theirs, goal = (
+                        run(python, PEER_SCRIPTS / script, folder),
+                        1 / 3 if patients > 2_000 else None,
+                    )
+                    work = "`zcor check` of a Bulk Data export"
+                    yield Result(work, size, usage.wall_seconds, theirs.wall_seconds, peer, goal)
+                    yield Result("Its CPU time", size, usage.cpu_seconds, theirs.cpu_seconds, peer, goal)
+                yield Result("Its peak memory", size, usage.peak_bytes, unit="B")
 
         with (folder / "Condition.ndjson").open() as lines:
             conditions = [json.loads(next(lines)) for _ in range(5_000)]
@@ -41,10 +54,24 @@ def measure(quick: bool) -> Iterator[Result]:
 
 
 def _history(body: bytes) -> Any:
-    return from_records([read_bundle(from_json(body), {}).record], 20_000)
+    return from_records([read_bundle(load_json(body), {}).record], 20_000)
 
 
-def _export(tables: Path, folder: Path) -> None:
+def _concept(system: str, code: str) -> pl.Expr:
+    coding = pl.struct(system=pl.lit(f"http://terminology.hl7.org/CodeSystem/{system}"), code=pl.lit(code))
+    return pl.struct(coding=pl.concat_list(coding))
+
+
+def _export(tables: Path, folder: Path, in_full: bool) -> None:
+    """Conditions `in_full` have the further elements that US Core asks of a server."""
+    further = {
+        "meta": pl.struct(versionId=pl.lit("1"), lastUpdated=pl.format("{}T10:15:00.000+00:00", "date")),
+        "clinicalStatus": _concept("condition-clinical", "active"),
+        "verificationStatus": _concept("condition-ver-status", "confirmed"),
+        "category": pl.concat_list(_concept("condition-category", "encounter-diagnosis")),
+        "encounter": pl.struct(reference=pl.format("Encounter/{}-{}", "patient_id", "date")),
+        "onsetDateTime": pl.format("{}T09:30:00-05:00", "date"),
+    }
     pl.scan_parquet(tables / "patients.parquet").select(
         resourceType=pl.lit("Patient"),
         id="patient_id",
@@ -59,6 +86,7 @@ def _export(tables: Path, folder: Path) -> None:
         subject=pl.struct(reference=pl.format("Patient/{}", "patient_id")),
         code=pl.struct(coding=pl.concat_list(coding)),
         recordedDate="date",
+        **(further if in_full else {}),
     ).sink_ndjson(folder / "Condition.ndjson")
 
 

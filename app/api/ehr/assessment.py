@@ -62,7 +62,7 @@ def capability_statement(version: str) -> Resource:
         "name": "Predict",
         "status": "active",
         "kind": "operation",
-        "description": "Post one patient's Bundle as the body. The other parameters go in the query.",
+        "description": "Post Parameters, or one patient's Bundle with the other parameters in the query.",
         "code": "predict",
         "resource": ["RiskAssessment"],
         "system": False,

@@ -78,7 +78,7 @@ def joined(hook: HookCall, key: str, fetched: list[bytes]) -> Resource | None:
     if not pages or pages[0]["resourceType"] == "Patient":
         return next(iter(pages), None)
     entries = [entry for page in pages for entry in page.get("entry") or ()]
-    return {"resourceType": "Bundle", "total": pages[0].get("total"), "entry": entries}
+    return pages[0] | {"link": [], "entry": entries}
 
 
 @located_errors(partial_status=412)

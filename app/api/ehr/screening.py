@@ -13,10 +13,9 @@ from zcor.app.api.drift import Tally
 from zcor.app.api.problems import Problem
 from zcor.models.readers.fhir.bundle import Chart
 from zcor.models.readers.fhir.concepts import SnomedMap
-from zcor.models.readers.fhir.facts import PartialHistoryError
-from zcor.models.readers.fhir.resources import FhirError
+from zcor.models.readers.fhir.resources import FhirError, PartialHistoryError
 from zcor.models.records.histories import to_day
-from zcor.models.records.requests import Day, from_records
+from zcor.models.records.requests import Day, Invalid, from_records
 from zcor.models.risk.explanation import Effect, explain
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import HorizonRisk, RiskAnswer
@@ -24,6 +23,7 @@ from zcor.models.risk.scores import HorizonRisk, RiskAnswer
 SCREEN_ONLY = "This is a screen from diagnosis codes, not a diagnosis."
 DEMO_WARNING = "Demo model, trained on simulated patients: not for clinical use."
 TOP_DRIVERS = 3
+LAST_YEAR = 9000
 
 
 @cache
@@ -43,7 +43,7 @@ async def _as_of(
     _pretty: Annotated[str | None, Query(include_in_schema=False)] = None,
 ) -> date:
     """FHIR clients may add `_format` and `_pretty` to any request. Neither changes the answer."""
-    if as_of and as_of.year > 9000:
+    if as_of and as_of.year > LAST_YEAR:
         raise Problem(422, "as_of must be a date such as 2021-01-31")
     return as_of or date.today()
 
@@ -65,7 +65,9 @@ def located_errors(partial_status: int) -> Iterator[None]:
 def screen(scorer: Scorer, chart: Chart, as_of: date) -> tuple[RiskAnswer, Tally]:
     """What `/v1/score?explain=true` answers, with what the reading left out among its notices."""
     histories = from_records([chart.record], to_day(as_of))
-    if histories.invalid:
+    if histories.invalid and not isinstance(
+        chart.record, Invalid
+    ):  # A retired record is no fault of the call.
         raise Problem(422, f"the Patient cannot be scored: {histories.invalid[0]}")
     scores = scorer.score(histories)
     [answer] = scores.answers()

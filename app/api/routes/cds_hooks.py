@@ -19,7 +19,7 @@ from zcor.app.api.dependencies import (
 )
 from zcor.app.api.drift import Tally
 from zcor.app.api.ehr.cards import cards
-from zcor.app.api.ehr.messages import Feedback, HookCall
+from zcor.app.api.ehr.messages import Feedback, HookCall, parse_message
 from zcor.app.api.ehr.prefetch import fetch_missing, joined, missing_links, templates
 from zcor.app.api.ehr.screening import AsOf, located_errors, screen, snomed_map
 from zcor.app.api.problems import Problem
@@ -30,10 +30,8 @@ from zcor.app.database.audit import find_records
 from zcor.app.database.keys import Caller
 from zcor.models.errors import InputError
 from zcor.models.icd.targets import Target
-from zcor.models.readers.fhir.bundle import chart_of
-from zcor.models.readers.fhir.facts import Fact, Person, Reader
-from zcor.models.readers.fhir.resources import FhirError, parse
-from zcor.models.records.parsing import load_json
+from zcor.models.readers.fhir.bundle import read_searches
+from zcor.models.readers.fhir.resources import FhirError
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import RiskAnswer
 
@@ -121,7 +119,7 @@ async def patient_view(call: ClientCall, as_of: AsOf, body: Body, model: RiskMod
 @located_errors(partial_status=412)
 def _read_hook(body: bytes, target: Target) -> tuple[HookCall, dict[str, str | None]]:
     """The call with only the keys of its prefetch, which can be large, and the links left to fetch."""
-    hook = parse(HookCall, load_json(body), "request")
+    hook = parse_message(HookCall, body)
     links = missing_links(hook, target) if hook.context.user_is_clinician else {}
     return hook.model_copy(update={"prefetch": dict.fromkeys(links.keys() & (hook.prefetch or {}))}), links
 
@@ -130,16 +128,12 @@ def _read_hook(body: bytes, target: Target) -> tuple[HookCall, dict[str, str | N
 def _screen(
     scorer: Scorer, body: bytes, fetched: dict[str, list[bytes]], as_of: date, snomed: Path | None
 ) -> tuple[RiskAnswer | None, Tally | None]:
-    hook, reader = parse(HookCall, load_json(body), "request"), Reader(snomed_map(snomed))
+    hook = parse_message(HookCall, body)
     found = {key: joined(hook, key, pages) for key, pages in fetched.items()}
     if found["patient"] is None:
         return None, None
-    facts: list[Fact] = []
-    for key, resource in found.items():
-        read = reader.read(resource, f"prefetch.{key}") if resource else ()
-        facts += (fact for fact in read if key == "patient" or not isinstance(fact, Person))
-    chart = chart_of(facts, reader, "prefetch.patient")
-    if chart.record["patient_id"] != hook.context.patient_id:
+    chart = read_searches(found, snomed_map(snomed), "prefetch")
+    if chart.patient_id != hook.context.patient_id:
         raise FhirError("prefetch.patient.id", "differs from context.patientId")
     return screen(scorer, chart, as_of)
 
@@ -156,7 +150,7 @@ async def feedback(call: ClientCall, body: Body) -> Response:
 
 @located_errors(partial_status=422)
 def _read_feedback(body: bytes) -> list[tuple[str, bytes]]:
-    items = parse(Feedback, load_json(body), "request").feedback
+    items = parse_message(Feedback, body).feedback
     return [
         (item.card, item.model_dump_json(by_alias=True, exclude_defaults=True).encode()) for item in items
     ]

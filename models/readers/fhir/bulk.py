@@ -3,18 +3,20 @@
 import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from pydantic_core import from_json
 
 from zcor.models.errors import InputError, LimitError
 from zcor.models.readers.fhir.chart import record_of
-from zcor.models.readers.fhir.facts import Fact, Reader
 from zcor.models.readers.fhir.index import Index
-from zcor.models.readers.fhir.resources import FhirError
+from zcor.models.readers.fhir.labels import Label
+from zcor.models.readers.fhir.reader import Reader
+from zcor.models.readers.fhir.resources import Clinical, FhirError
 from zcor.models.readers.fhir.snomed import load_snomed_map
 from zcor.models.readers.json.bodies import tabulated
 from zcor.models.readers.json.documents import SUFFIXES
@@ -28,6 +30,9 @@ MAX_DOCUMENT_BYTES = 256_000_000
 
 _SNIFFED_BYTES = 65_536
 _BATCH_ROWS = 50_000
+_BATCH_FACTS = 100_000
+_CLINICAL: msgspec.json.Decoder[Clinical] = msgspec.json.Decoder(Clinical, strict=False)
+_HOOK_REQUEST = "is a CDS Hooks request: send it to the service's /cds-services"
 
 
 def recognises(path: Path) -> bool:
@@ -67,12 +72,35 @@ def _batches(records: Iterator[PatientRecord | Invalid]) -> Iterator[list[Patien
         yield batch
 
 
+def labels(path: Path) -> dict[str, Label]:
+    """Each Patient's name and record number, by id. It reads the files again, so it suits an upload."""
+    reader = Reader({}, labelled=True)
+    for file in _files(path):
+        for text in filter(lambda text: b'"Patient"' in text, _documents(file)):
+            for value in _parsed(text, file.name):
+                with suppress(FhirError):  # `read` reports it.
+                    reader.read(value, "resource")
+            reader.facts.clear()
+    return reader.labels
+
+
 def _records(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[PatientRecord | Invalid]:
     reader = Reader(load_snomed_map(options.snomed_map) if options.snomed_map else {})
-    files = sorted(filter(_is_json, path.rglob("*"))) if path.is_dir() else [path]
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch, closing(Index(Path(scratch))) as index:
-        for file in files:
-            index.add(_facts(file, reader, remarks))
+        others = {
+            file.name: other
+            for file in _files(path)
+            if (other := _read_file(file, reader, index)) is not None
+        }
+        for name, other in others.items():
+            # A manifest lists the files of OperationOutcomes apart, and a download can miss them.
+            if (
+                "transactionTime" in other
+                and (other.get("error") or other.get("outcome"))
+                and not reader.outcomes
+            ):
+                raise InputError(f"{name} lists files of errors that are not there, so data may be missing")
+            remarks.note(f"{name} holds no FHIR resources and was not read.")
         remarks.count("Resources left out for matching no Patient", index.finish(path.name))
         for person, facts in index.charts():
             try:
@@ -83,32 +111,53 @@ def _records(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Pat
         remarks.count(what, number)
 
 
-def _facts(file: Path, reader: Reader, remarks: Remarks) -> Iterator[Fact]:
-    for place, (where, value) in enumerate(_values(file)):
-        if place == 0 and isinstance(value, dict) and "resourceType" not in value:
-            if "hookInstance" in value:
-                raise InputError(f"{where} is a CDS Hooks request: send it to the service's /cds-services")
-            remarks.note(f"{file.name} holds no FHIR resources and was not read.")  # A manifest or a log.
-            return
+def _read_file(file: Path, reader: Reader, index: Index) -> dict[str, Any] | None:
+    """Add a file's facts to the index. Of a file that is not FHIR, such as a log, give the first object."""
+    facts = reader.facts
+    for number, text in enumerate(_documents(file), 1):
         try:
-            yield from reader.read(value, "resource")
-        except FhirError as error:
-            raise InputError(f"{where}: {error}") from None
+            # Most lines are one clinical resource, which is decoded without its unread elements.
+            reader.add(_CLINICAL.decode(text))
+        except (msgspec.DecodeError, FhirError, UnicodeError, RecursionError):
+            where = file.name if suffix_of(file) == ".json" else f"{file.name}, line {number}"
+            for place, value in enumerate(_parsed(text, where)):
+                if (number, place) == (1, 0) and isinstance(value, dict) and "resourceType" not in value:
+                    if "hookInstance" in value:
+                        raise InputError(f"{where} {_HOOK_REQUEST}") from None
+                    return value
+                try:
+                    reader.read(value, "resource")
+                except FhirError as error:
+                    raise InputError(f"{where}: {error}") from None
+        if len(facts) > _BATCH_FACTS:
+            index.add(facts)
+            facts.clear()
+    index.add(facts)
+    facts.clear()
+    return None
 
 
-def _values(file: Path) -> Iterator[tuple[str, Any]]:
-    lines = suffix_of(file) != ".json"
-    for number, text in enumerate(_pieces(file, MAX_DOCUMENT_BYTES + 1, lines), 1):
-        where = f"{file.name}, line {number}" if lines else file.name
+def _documents(file: Path) -> Iterator[bytes]:
+    """The lines of NDJSON, or the whole of a JSON file."""
+    for text in _pieces(file, MAX_DOCUMENT_BYTES + 1, lines=suffix_of(file) != ".json"):
         if len(text) > MAX_DOCUMENT_BYTES:
-            raise LimitError(f"{where} is over {MAX_DOCUMENT_BYTES:,} bytes; export it as NDJSON")
-        if text.isspace():
-            continue
-        try:
-            value = from_json(text.removeprefix(BOM_UTF8))
-        except ValueError as error:
-            raise InputError(f"{where} is not valid JSON in UTF-8: {error}") from None
-        yield from ((where, item) for item in (value if isinstance(value, list) else [value]))
+            raise LimitError(
+                f"{file.name} holds a resource of over {MAX_DOCUMENT_BYTES:,} bytes; export it as NDJSON"
+            )
+        yield text
+
+
+def _parsed(text: bytes, where: str) -> list[Any]:
+    text = text.removeprefix(BOM_UTF8)
+    try:
+        value = from_json(text) if text.strip() else []
+    except ValueError as error:
+        raise InputError(f"{where} is not valid JSON in UTF-8: {error}") from None
+    return value if isinstance(value, list) else [value]
+
+
+def _files(path: Path) -> list[Path]:
+    return sorted(filter(_is_json, path.rglob("*") if path.is_dir() else [path]))
 
 
 def _pieces(file: Path, size: int, lines: bool) -> Iterator[bytes]:

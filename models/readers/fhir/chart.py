@@ -1,52 +1,46 @@
 """Joining one patient's facts into the record that every format comes down to."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import islice
 
 from zcor.models.errors import LimitError
 from zcor.models.readers.fhir.concepts import Code
-from zcor.models.readers.fhir.facts import Diagnosis, Drug, Fact, Person, Product, Visit
+from zcor.models.readers.fhir.facts import Diagnosis, Drug, Fact, Listed, Person, Procedure, Product, Visit
 from zcor.models.readers.fhir.resources import FhirError
 from zcor.models.records.assembly import MAX_EVENTS
-from zcor.models.records.requests import MAX_ID_LENGTH, PatientRecord, Prescription
+from zcor.models.records.requests import MAX_ID_LENGTH, Invalid, PatientRecord, Prescription
 
 OTHER_SUBJECT = "Resources left out as being about another patient"
+RETIRED = "this Patient has been merged into another (Patient.link), under whose id the record goes on"
 
-_UNRESOLVED: Code = ("?unresolved reference", None)
+MAX_GROWTH = 4
+"""The diagnoses that visits may give for each code, date and reference written in the record."""
+_ALWAYS_ALLOWED = 5000
+_CHARACTERS_A_CODE = 100
 
-
-def only_patient(facts: Sequence[Fact], path: str) -> Person:
-    """Each claim may contain its own copy of the Patient."""
-    copies = [fact for fact in facts if isinstance(fact, Person)]
-    people = {person._replace(names=frozenset()) for person in copies}
-    if len(people) != 1:
-        raise FhirError(
-            path, f"should hold exactly one Patient, for sex and birth date, and holds {len(people)}"
-        )
-    return people.pop()._replace(names=frozenset(name for person in copies for name in person.names))
+_Event = tuple[date | None, Code]
 
 
-def record_of(person: Person, facts: Sequence[Fact], counts: Counter[str]) -> PatientRecord:
+def record_of(person: Person, facts: Sequence[Fact], counts: Counter[str]) -> PatientRecord | Invalid:
     """Facts about anybody else are left out. `counts` gains what was left out or assumed."""
     if not 0 < len(person.id) <= MAX_ID_LENGTH:
         raise FhirError(
             "Patient.id", f"is needed, or a fullUrl or identifier, of at most {MAX_ID_LENGTH} characters"
         )
+    if person.retired:
+        return Invalid(person.id, RETIRED)
+    if person.fault:
+        raise FhirError("Patient", person.fault)
     if person.birth is None:
         raise FhirError("Patient.birthDate", "is missing, or is not a date such as 1947-12-21")
-    own: list[Diagnosis | Visit | Drug] = []
-    for fact in facts:
-        if isinstance(fact, Diagnosis | Visit | Drug):
-            if _is_about(person, fact):
-                own.append(fact)
-            else:
-                counts[OTHER_SUBJECT] += 1
+    if any(kind != "replaces" for kind, _ in person.links):
+        counts["Patients linked to another record, whose resources count only if they were sent"] += 1
 
-    products = {name: fact.text for fact in facts if isinstance(fact, Product) for name in fact.names}
-    events = list(islice(_events(own, counts), MAX_EVENTS + 1))
-    prescriptions = list(_prescriptions(own, products, counts))
+    chart = _Chart(person, facts, counts)
+    events = list(islice(chart.diagnoses(), MAX_EVENTS + 1))
+    prescriptions = list(chart.prescriptions())
     if max(len(events), len(prescriptions)) > MAX_EVENTS:
         raise LimitError(f"a patient has more than {MAX_EVENTS:,} diagnoses or prescriptions")
     death = person.death
@@ -63,54 +57,113 @@ def record_of(person: Person, facts: Sequence[Fact], counts: Counter[str]) -> Pa
     )
 
 
-def _is_about(person: Person, fact: Diagnosis | Visit | Drug) -> bool:
-    if fact.subject is None:
-        return True
-    key, server = fact.subject
-    return key in person.names and (server == person.server or not (server and person.server))
+class _Chart:
+    def __init__(self, person: Person, facts: Sequence[Fact], counts: Counter[str]) -> None:
+        self._counts = counts
+        self._conditions: list[Diagnosis] = []
+        self._visits: list[Visit] = []
+        self._drugs: list[Drug] = []
+        self._products: dict[str, str] = {}
+        self._procedures: set[str] = set()
+        names, server = set(person.names), person.server
+        for fact in facts:
+            if isinstance(fact, (Diagnosis, Visit, Drug)):
+                subject = fact.subject
+                if subject and (subject.key not in names or (server and not subject.may_be_on(server))):
+                    counts[OTHER_SUBJECT] += 1
+                elif isinstance(fact, Diagnosis):
+                    self._conditions.append(fact)
+                elif isinstance(fact, Visit):
+                    self._visits.append(fact)
+                else:
+                    self._drugs.append(fact)
+            elif isinstance(fact, Product):
+                self._products.update(dict.fromkeys(fact.names, fact.text))
+            elif isinstance(fact, Procedure):
+                self._procedures.update(fact.names)
 
-
-def _events(facts: Sequence[Fact], counts: Counter[str]) -> Iterator[tuple[date | None, Code]]:
-    """Each diagnosis on the days when it was coded, which is what a model learnt from billing knows."""
-    visits = [fact for fact in facts if isinstance(fact, Visit)]
-    conditions = [fact for fact in facts if isinstance(fact, Diagnosis)]
-    codes_of = {name: condition.codes for condition in conditions for name in condition.names}
-    day_of = {name: visit.day for visit in visits for name in visit.names}
-
-    first_cited: dict[str, date] = {}
-    for visit in visits:
-        if visit.subject is None:
-            continue  # It may date a Condition, but its own diagnoses could be anybody's.
-        for days, codes, condition in visit.listed:
-            if condition in codes_of:
-                if visit.day is None:
-                    continue
-                codes = codes_of[condition]
-                first_cited[condition] = min(visit.day, first_cited.get(condition, date.max))
-            elif condition:
-                counts["Diagnoses that refer to a Condition which is not there"] += 1
-                codes = (_UNRESOLVED,)
-            yield from ((day, code) for code in codes for day in days)
-
-    for diagnosis in conditions:
-        seen = day_of.get(diagnosis.encounter)
-        day = (diagnosis.recorded or seen) if diagnosis.on_problem_list else (seen or diagnosis.recorded)
-        if cited := [first_cited[name] for name in diagnosis.names if name in first_cited]:
-            listed_earlier = day is not None and day < min(cited)
-            if not (listed_earlier if diagnosis.on_problem_list else seen):
-                continue  # The visits that cite it have counted it.
-        elif day is None and diagnosis.onset and diagnosis.codes:
-            counts["Conditions dated by their onset, which may be long before they were coded"] += 1
-            day = diagnosis.onset
-        yield from ((day, code) for code in diagnosis.codes)
-
-
-def _prescriptions(
-    facts: Sequence[Fact], products: Mapping[str, str], counts: Counter[str]
-) -> Iterator[Prescription]:
-    for fact in facts:
-        if isinstance(fact, Drug):
-            if text := products.get(fact.medication) or fact.text:
-                yield {"date": fact.day, "drug": text}
+    def prescriptions(self) -> Iterator[Prescription]:
+        for drug in self._drugs:
+            if text := self._products.get(drug.medication) or drug.text:
+                yield {"date": drug.day, "drug": text}
             else:
-                counts["Medications left out for having no name"] += 1
+                self._counts["Medications left out for having no name"] += 1
+
+    def diagnoses(self) -> Iterator[_Event]:
+        """Each diagnosis on the days when it was coded, which is what a model learnt from billing knows."""
+        first_cited: dict[int, tuple[date, date]] = {}
+        yield from self._of_visits(first_cited)
+        visit_of = {name: visit for visit in self._visits if visit.day for name in visit.names}
+        for place, condition in enumerate(self._conditions):
+            visit, day = visit_of.get(condition.encounter), condition.recorded
+            if visit and not (condition.on_problem_list and day):
+                day = _day_in(visit, condition)
+            if place in first_cited:
+                # The visits that cite it have counted it, but not if it was known before them.
+                coded, begun = first_cited[place]
+                is_earlier = day is not None and day < (coded if condition.on_problem_list else begun)
+                if not (is_earlier or (visit and not condition.on_problem_list)):
+                    continue
+            elif day is None and condition.onset and condition.codes:
+                self._counts["Conditions dated by their onset, which may be long before they were coded"] += 1
+                day = condition.onset
+            for code in condition.codes:
+                yield day, code
+
+    def _of_visits(self, first_cited: dict[int, tuple[date, date]]) -> Iterator[_Event]:
+        """`first_cited` gains, by a Condition's place, the day and start of the first visit to cite it."""
+        # A visit with no subject may date a Condition, but its own diagnoses could be anybody's.
+        listings = [(visit, listed) for visit in self._visits if visit.subject for listed in visit.listed]
+        if not listings:
+            return
+        place_of = {name: place for place, each in enumerate(self._conditions) for name in each.names}
+        written = sum(_size(condition.codes) for condition in self._conditions)
+        for _, listed in listings:
+            written += len(listed.days) + _size(listed.codes)
+            written += sum(1 + _size(citation.otherwise) for citation in listed.cited)
+        room = _ALWAYS_ALLOWED + MAX_GROWTH * written
+
+        for visit, listed in listings:
+            for days, codes in self._listed(visit, listed, place_of, first_cited):
+                room -= len(days) * _size(codes)
+                if room < 0:
+                    raise LimitError(
+                        f"claims and Encounters multiply out to over {MAX_GROWTH} diagnoses for each code, "
+                        "date and reference in them; a claim's diagnoses each need their own sequence"
+                    )
+                if codes:
+                    yield from ((day, code) for code in codes for day in days)
+
+    def _listed(
+        self,
+        visit: Visit,
+        listed: Listed,
+        place_of: dict[str, int],
+        first_cited: dict[int, tuple[date, date]],
+    ) -> Iterator[tuple[Sequence[date | None], Sequence[Code]]]:
+        yield listed.days, listed.codes
+        for citation in listed.cited:
+            place = place_of.get(citation.key)
+            if place is None:
+                if citation.key not in self._procedures:
+                    self._counts["References from a visit to a resource that is not there"] += 1
+                    yield listed.days, citation.otherwise
+            elif visit.day:
+                condition = self._conditions[place]
+                day = _day_in(visit, condition) or visit.day
+                cited = (day, min(day, visit.start or day))
+                first_cited[place] = min(cited, first_cited.get(place, cited))
+                yield [day] if visit.runs_until else listed.days, condition.codes
+
+
+def _day_in(visit: Visit, condition: Diagnosis) -> date | None:
+    """One Encounter may cover years of visits, and its start would date them all too early."""
+    own = condition.recorded or condition.onset
+    if visit.runs_until and visit.day and own:
+        return min(max(own, visit.day), visit.runs_until)
+    return visit.day
+
+
+def _size(codes: Sequence[Code]) -> int:
+    """Long unread text costs as much as several codes."""
+    return sum(1 + len(text) // _CHARACTERS_A_CODE for text, _ in codes)

@@ -10,7 +10,7 @@ from zcor.models.readers.fhir.resources import Concept
 SnomedMap = Mapping[str, tuple[str, ...]]
 
 Code = tuple[str, System | None]
-"""Without a system, it is a stand-in for a diagnosis that cannot be read, and counts as an unusable code."""
+"""Without a system, it is the text of a diagnosis that cannot be read."""
 
 _ICD10_CM, _ICD10_WHO, _ICD9_CM, _SNOMED = range(4)  # Best first.
 _SYSTEMS = {
@@ -28,7 +28,6 @@ _SYSTEMS = {
     "http://snomed.info/sct": _SNOMED,
     "urn:oid:2.16.840.1.113883.6.96": _SNOMED,
 }
-_LONGEST_STAND_IN = 120
 
 
 def icd_codes(concept: Concept, snomed: SnomedMap) -> tuple[Code, ...]:
@@ -38,7 +37,7 @@ def icd_codes(concept: Concept, snomed: SnomedMap) -> tuple[Code, ...]:
         rank = _SYSTEMS.get(coding.system or "")
         if rank is not None and coding.code:
             # The WHO writes a dagger and asterisk pair as one code with a space.
-            written[rank] += snomed.get(coding.code, ()) if rank == _SNOMED else coding.code.split()[:2]
+            written[rank] += snomed.get(coding.code, ()) if rank == _SNOMED else coding.code.split()
     for rank, texts in sorted(written.items()):
         system: System = "icd9" if rank == _ICD9_CM else "icd10"
         if usable := [text for text in dict.fromkeys(texts) if normalise(text, system, ICD10_START) >= 0]:
@@ -46,10 +45,10 @@ def icd_codes(concept: Concept, snomed: SnomedMap) -> tuple[Code, ...]:
     return ()
 
 
-def stand_in(concept: Concept) -> Code:
-    """Text that no ICD system reads, and that differs between different diagnoses."""
-    said = min((coding.code for coding in concept.coding if coding.code), default=concept.text or "")
-    return f"?{said[:_LONGEST_STAND_IN]}", None
+def unread(concept: Concept) -> Code:
+    """All that a concept says, to be searched for the target. The `?` keeps it from being read as ICD."""
+    said = [*sorted({coding.code for coding in concept.coding if coding.code}), concept.words()]
+    return "?" + "; ".join(filter(None, said)), None
 
 
 def is_snomed(concept: Concept) -> bool:

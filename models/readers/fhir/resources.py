@@ -1,9 +1,9 @@
 """The parts of FHIR R4 resources that are read. Everything else in them is ignored."""
 
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic.alias_generators import to_camel
+import msgspec
+from msgspec import Meta, Struct, field
 
 from zcor.models.errors import InputError
 
@@ -14,38 +14,51 @@ class FhirError(InputError):
     """`expression` is the FHIRPath of the element at fault. No value from the input is quoted."""
 
     def __init__(self, expression: str, message: str) -> None:
-        super().__init__(f"{expression}: {message}")
-        self.expression = expression
+        super().__init__(expression, message)
+        self.expression, self.message = expression, message
+
+    def __str__(self) -> str:
+        return f"{self.expression}: {self.message}"
+
+    def within(self, path: str) -> "FhirError":
+        """The same fault, located from the element that holds this one."""
+        return type(self)(path + self.expression, self.message)
 
 
-class Element(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True, hide_input_in_errors=True)
+class PartialHistoryError(FhirError):
+    """The input shows that it holds only part of a history."""
 
-    def __repr_args__(self) -> tuple[()]:
-        return ()
+
+class Element(Struct, rename="camel", frozen=True, gc=False):
+    """No field is a `Literal`, since msgspec's message about one quotes the input."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
 
 
 Parsed = TypeVar("Parsed", bound=Element)
 
 
-def parse(kind: type[Parsed], value: Any, path: str) -> Parsed:
+def parse(kind: type[Parsed], value: Any, path: str = "") -> Parsed:
+    """From parsed JSON. It stops at the first fault."""
     try:
-        return kind.model_validate(value)
-    except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False, include_context=False)[0]
-    path += "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-    plainer = {"model_type": "should be an object, as in FHIR R4", "tuple_type": "should be a list"}
-    raise FhirError(path, plainer.get(first["type"], first["msg"]))
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        message, _, place = str(error).partition(" - at `$")
+    raise FhirError(path + place.rstrip("`"), f"is not as in FHIR R4. {message}")
 
 
-class Coding(Element):
+class Coding(Element, frozen=True):
     system: str | None = None
     code: str | None = None
     display: str | None = None
 
 
-class Concept(Element):
-    coding: tuple[Coding, ...] = Field((), max_length=MAX_CODINGS)
+Codings = Annotated[tuple[Coding, ...], Meta(max_length=MAX_CODINGS)]
+
+
+class Concept(Element, frozen=True):
+    coding: Codings = ()
     text: str | None = None
 
     def has(self, *codes: str) -> bool:
@@ -56,79 +69,95 @@ class Concept(Element):
         return "; ".join(dict.fromkeys(names))
 
 
-class Identifier(Element):
+class Identifier(Element, frozen=True):
     system: str | None = None
     value: str | None = None
 
 
-class Reference(Element):
+class Reference(Element, frozen=True):
     reference: str | None = None
+    type: str | None = None
     identifier: Identifier = Identifier()
     display: str | None = None
 
 
-class Period(Element):
+class Period(Element, frozen=True):
     start: str | None = None
     end: str | None = None
 
 
-class Resource(Element):
-    resource_type: str
+class Modifiable(Element, frozen=True, kw_only=True):
+    modifier_extension: tuple[Any, ...] | None = None
+    """It may reverse the meaning of what carries it."""
+
+
+class Resource(Modifiable, frozen=True, kw_only=True, tag_field="resourceType", tag=True):
+    """Each class is named after its `resourceType`."""
+
     id: str | None = None
     identifier: tuple[Identifier, ...] = ()
     contained: tuple[Any, ...] = ()
 
 
-class Patient(Resource):
+class PatientLink(Element, frozen=True):
+    other: Reference = Reference()
+    type: str = ""
+
+
+class Patient(Resource, frozen=True):
     gender: str | None = None
     birth_date: str | None = None
     deceased_boolean: bool | None = None
     deceased_date_time: str | None = None
+    link: tuple[PatientLink, ...] = ()
 
 
-class Condition(Resource):
+class Condition(Resource, frozen=True):
     subject: Reference
     code: Concept = Concept()
-    verification_status: Concept = Concept()
+    verification_status: Concept | None = None
     category: tuple[Concept, ...] = ()
-    encounter: Reference = Reference()
+    encounter: Reference | None = None
     recorded_date: str | None = None
     onset_date_time: str | None = None
     onset_period: Period = Period()
 
 
-class EncounterDiagnosis(Element):
+class Procedure(Resource, frozen=True):
+    """An Encounter may list one among its diagnoses."""
+
+
+class EncounterDiagnosis(Modifiable, frozen=True):
     condition: Reference = Reference()
 
 
-class Encounter(Resource):
+class Encounter(Resource, frozen=True):
     subject: Reference | None = None
     status: str | None = None
-    setting: Coding = Field(Coding(), alias="class")
+    setting: Coding = field(default=Coding(), name="class")
     period: Period = Period()
     reason_code: tuple[Concept, ...] = ()
+    reason_reference: tuple[Reference, ...] = ()
     diagnosis: tuple[EncounterDiagnosis, ...] = ()
 
 
-class ClaimDiagnosis(Element):
+class ClaimDiagnosis(Modifiable, frozen=True):
     sequence: int | None = None
     diagnosis_codeable_concept: Concept | None = None
     diagnosis_reference: Reference | None = None
 
 
-class ClaimItem(Element):
+class ClaimItem(Modifiable, frozen=True):
     diagnosis_sequence: tuple[int, ...] = ()
     serviced_date: str | None = None
     serviced_period: Period = Period()
     product_or_service: Concept = Concept()
 
 
-class Claim(Resource):
-    """Also an ExplanationOfBenefit, which has the same elements."""
-
+class Claim(Resource, frozen=True):
     patient: Reference
-    status: Literal["active", "cancelled", "draft", "entered-in-error"] = "active"
-    use: Literal["claim", "preauthorization", "predetermination"] = "claim"
+    status: str = "active"
+    use: str = "claim"
     type: Concept = Concept()
     sub_type: Concept = Concept()
     billable_period: Period = Period()
@@ -136,10 +165,10 @@ class Claim(Resource):
     item: tuple[ClaimItem, ...] = ()
 
 
-class MedicationUse(Resource):
-    """A MedicationRequest, -Statement, -Dispense or -Administration."""
+class ExplanationOfBenefit(Claim, frozen=True): ...
 
-    subject: Reference
+
+class MedicationUse(Resource, frozen=True, kw_only=True):
     status: str | None = None
     do_not_perform: bool | None = None
     medication_codeable_concept: Concept = Concept()
@@ -149,44 +178,102 @@ class MedicationUse(Resource):
     effective_date_time: str | None = None
     effective_period: Period = Period()
     date_asserted: str | None = None
+    subject: Reference
 
 
-class Medication(Resource):
+class MedicationRequest(MedicationUse, frozen=True): ...
+
+
+class MedicationStatement(MedicationUse, frozen=True): ...
+
+
+class MedicationAdministration(MedicationUse, frozen=True): ...
+
+
+class MedicationDispense(MedicationUse, frozen=True):
+    subject: Reference = Reference()
+    """Optional here alone: a ward's stock is dispensed to nobody."""
+
+
+class Medication(Resource, frozen=True):
     code: Concept = Concept()
 
 
-class Issue(Element):
+Clinical = (
+    Patient
+    | Condition
+    | Procedure
+    | Encounter
+    | Claim
+    | ExplanationOfBenefit
+    | Medication
+    | MedicationRequest
+    | MedicationStatement
+    | MedicationAdministration
+    | MedicationDispense
+)
+CLINICAL: dict[str, type[Resource]] = {kind.__name__: kind for kind in get_args(Clinical)}
+
+
+class Issue(Element, frozen=True):
     severity: str | None = None
+    code: str | None = None
+    details: Concept = Concept()
 
 
-class OperationOutcome(Element):
+class OperationOutcome(Element, frozen=True):
     issue: tuple[Issue, ...] = ()
 
 
-class Link(Element):
+class Parameter(Element, frozen=True):
+    name: str = ""
+    resource: Any = None
+    part: tuple["Parameter", ...] = ()
+    value_date: str | None = None
+    value_date_time: str | None = None
+    value_string: str | None = None
+
+
+class Parameters(Element, frozen=True):
+    parameter: tuple[Parameter, ...] = ()
+
+
+class Link(Element, frozen=True):
     relation: str | None = None
     url: str | None = None
 
 
-class EntryRequest(Element):
+class EntrySearch(Element, frozen=True):
+    mode: str | None = None
+
+
+class EntryRequest(Element, frozen=True):
     method: str | None = None
 
 
-class EntryResponse(Element):
+class EntryResponse(Element, frozen=True):
     status: str = "200"
+    outcome: Any = None
 
 
-class Entry(Element):
+class Entry(Modifiable, frozen=True):
     full_url: str | None = None
     resource: Any = None
-    request: EntryRequest = EntryRequest()
-    response: EntryResponse = EntryResponse()
+    search: EntrySearch = EntrySearch()
+    request: EntryRequest | None = None
+    response: EntryResponse | None = None
 
 
-class Bundle(Element):
+class Labels(Element, frozen=True):
+    security: Codings = ()
+
+
+class Bundle(Element, frozen=True):
+    meta: Labels | None = None
     total: int | None = None
     link: tuple[Link, ...] = ()
-    entry: tuple[Entry, ...] = ()
+    entry: tuple[Any, ...] = ()
+    """Each is parsed when it is read, so that a large Bundle is not held twice."""
 
     def linked(self, *relations: str) -> str | None:
         return next((link.url for link in self.link if link.relation in relations), None)

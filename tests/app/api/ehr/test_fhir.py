@@ -127,3 +127,38 @@ def test_every_published_sample_gives_a_result_or_its_cause(server, reference_da
         hooked = "hook" in body and server.client.post("/cds-services/dementia-risk", json=body)
         assert expected.pop(path.stem) in (hooked or predict(server, body)).text, path.name
     assert not expected
+
+
+def parameters(body, **options):
+    valued = [{"name": name, "valueString": value} for name, value in options.items()]
+    return {"resourceType": "Parameters", "parameter": [{"name": "bundle", "resource": body}, *valued]}
+
+
+def test_parameters_give_what_the_bundle_and_query_give(server, record):
+    body = bundle(*renderings(record)["conditions"])
+    plain = predict(server, body).json()
+    model = plain["method"]["text"].split()[2]
+    called = server.client.post(PREDICT, json=parameters(body, as_of="2021-01-01", model=model)).json()
+    assert called | {"id": plain["id"]} == plain
+    assert predict(server, parameters(body, model="absent")).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"as_of": "2020-01-01"}, "differs"),
+        ({"as_of": "2021"}, "must be a date"),
+        ({"asof": "x"}, "should hold"),
+    ],
+)
+def test_a_parameter_is_never_ignored(server, options, cause):
+    response = predict(server, parameters(bundle(patient()), **options))
+    assert (response.status_code, cause in response.text) == (422, True)
+
+
+def test_a_retired_patient_gets_no_risk_and_the_reason(server, record):
+    person, *conditions = renderings(record)["conditions"]
+    link = {"type": "replaced-by", "other": {"reference": "Patient/other"}}
+    response = predict(server, bundle(person | {"link": [link]}, *conditions))
+    assert (response.json()["status"], "prediction" in response.json()) == ("cancelled", False)
+    assert "merged into another" in notes(response)

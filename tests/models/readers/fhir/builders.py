@@ -1,5 +1,12 @@
-"""Invented FHIR resources."""
+"""Invented FHIR resources, and exports of them."""
 
+import json
+from datetime import date
+
+from zcor.models.readers.dataset import ReadOptions, open_dataset
+from zcor.models.records.histories import Histories
+
+AS_OF = date(2021, 1, 1)
 ICD10 = "http://hl7.org/fhir/sid/icd-10-cm"
 ICD9 = "http://hl7.org/fhir/sid/icd-9-cm"
 SNOMED = "http://snomed.info/sct"
@@ -7,6 +14,14 @@ SNOMED = "http://snomed.info/sct"
 
 def concept(code, system=ICD10):
     return {"coding": [{"system": system, "code": code}]}
+
+
+def to(reference):
+    return {"reference": reference}
+
+
+def outcome(severity, code, **fields):
+    return {"resourceType": "OperationOutcome", "issue": [{"severity": severity, "code": code, **fields}]}
 
 
 def patient(id="p", **fields):
@@ -66,3 +81,15 @@ def renderings(record):
             *(claim(codes, day, None, subject, "ExplanationOfBenefit") for day, codes in visits.items()),
         ],
     }
+
+
+def export(folder, resources):
+    for resource in resources:
+        with (folder / f"{resource['resourceType']}.000.ndjson").open("a") as file:
+            print(json.dumps(resource), file=file)
+    return folder
+
+
+def load(path, **options):
+    with open_dataset(str(path), ReadOptions(as_of=AS_OF, **options)) as dataset:
+        return Histories.concatenate([shard.load() for shard in dataset.shards]), "\n".join(dataset.remarks)

@@ -1,33 +1,28 @@
 import gzip
 import json
 import random
-from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.models.readers.fhir.builders import SNOMED, bundle, concept, condition, patient, renderings
+from tests.models.readers.fhir.builders import (
+    AS_OF,
+    SNOMED,
+    bundle,
+    concept,
+    condition,
+    export,
+    load,
+    patient,
+    renderings,
+)
 from zcor.models.errors import InputError
-from zcor.models.readers.dataset import ReadOptions, open_dataset
 from zcor.models.readers.fhir.snomed import load_snomed_map
-from zcor.models.records.histories import Histories, to_day
+from zcor.models.records.histories import to_day
 from zcor.models.records.requests import from_records, parse_patient
 
 EXAMPLE = (Path(__file__).parents[4] / "examples" / "patient.json").read_text()
-AS_OF = date(2021, 1, 1)
-
-
-def export(folder, resources):
-    for resource in resources:
-        with (folder / f"{resource['resourceType']}.000.ndjson").open("a") as file:
-            print(json.dumps(resource), file=file)
-    return folder
-
-
-def load(path, **options):
-    with open_dataset(str(path), ReadOptions(as_of=AS_OF, **options)) as dataset:
-        return Histories.concatenate([shard.load() for shard in dataset.shards]), "\n".join(dataset.remarks)
 
 
 @pytest.mark.parametrize("rendering", ["conditions", "encounters", "claims", "benefits"])

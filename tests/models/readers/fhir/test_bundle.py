@@ -15,8 +15,9 @@ from tests.models.readers.fhir.builders import (
     condition,
     encounter,
     patient,
+    to,
 )
-from zcor.models.errors import InputError, LimitError
+from zcor.models.errors import InputError
 from zcor.models.readers.fhir.bundle import read_bundle
 from zcor.models.records.requests import from_records
 
@@ -29,10 +30,6 @@ def chart(*resources, snomed=None):
 
 def events(found):
     return sorted({(str(row["date"]), row["code"]) for row in found.record["diagnoses"]})
-
-
-def to(reference):
-    return {"reference": reference}
 
 
 def test_an_epic_style_bundle_counts_each_diagnosis_once_on_the_day_of_its_encounter():
@@ -241,7 +238,7 @@ FAILED = {"resourceType": "OperationOutcome", "issue": [{"severity": "error"}]}
     [
         ([], "should be a FHIR resource"),
         (bundle(patient(), condition("G30.9", resourceType="condition")), "should be a FHIR resource"),
-        (bundle(patient(), claim(["G30.9"], "2020", status="MARKER")), "status: Input should be 'active'"),
+        (bundle(patient(), claim(["G30.9"], "2020", status="MARKER")), "status: should be one of active"),
         (bundle(), "exactly one Patient.*holds 0"),
         (bundle(patient("a"), patient("b")), "holds 2"),
         (bundle(patient(birthDate="MARKER")), "Patient.birthDate"),
@@ -258,15 +255,6 @@ def test_a_refusal_names_its_cause_and_quotes_nothing(body, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         read_bundle(body, {})
     assert "MARKER" not in str(refusal.value)
-
-
-def test_a_small_claim_that_multiplies_out_is_refused():
-    lines = [
-        {"diagnosisSequence": [1], "servicedDate": str(date.fromordinal(730_000 + n))} for n in range(500)
-    ]
-    listed = [{"sequence": 1, "diagnosisCodeableConcept": concept("I10")}] * 500
-    with pytest.raises(LimitError):
-        chart(claim([], "2020-01-01", item=lines, diagnosis=listed))
 
 
 @given(st.data(), st.sampled_from([None, 1, "", " ", "#", "x", [], [None], {}, True, "0000-00"]))
