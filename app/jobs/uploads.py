@@ -4,10 +4,8 @@ import hashlib
 import os
 from collections import defaultdict
 from pathlib import Path
-from typing import BinaryIO
 
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
 from zcor.app.api.bodies import Inflater
 from zcor.app.api.problems import Problem
@@ -28,36 +26,41 @@ MAX_FILES = 10_000
 class Upload:
     """Takes the body piece by piece. `data` is the file to score, or "" for the folder of tables."""
 
-    def __init__(self, folder: Path, content_type: bytes, settings: Settings) -> None:
+    def __init__(self, folder: Path, content_type: str, settings: Settings) -> None:
         media_type, options = parse_options_header(content_type)
         self._folder, self._settings = folder, settings
-        self._parts: defaultdict[str, list[tuple[Path, hashlib._Hash]]] = defaultdict(list)
-        self._file: BinaryIO | None = None
-        self._inflater: Inflater | None = None
-        self._size = self._line = 0
-        self._form: MultipartParser | None = None
-        self.data = BODY_FILES.get(media_type.decode("latin-1").lower(), "")
+        self._parts: defaultdict[str, list[tuple[Path, str]]] = defaultdict(list)
+        """Each table's files, with their digests."""
+        self._size = 0
+        self._form: PushMultipartParser | None = None
+        self.data = BODY_FILES.get(media_type, "")
         if self.data:
-            self._open("patients", folder / self.data)
-        elif media_type.lower() == FORM.encode() and 0 < len(options.get(b"boundary", b"")) <= 70:
-            self._form = self._form_parser(options[b"boundary"])
+            self._begin_file("patients", folder / self.data, zipped=False)
+        elif media_type == FORM and 0 < len(options.get("boundary", "")) <= 70:
+            self._form = PushMultipartParser(options["boundary"], header_charset="latin-1")
         else:
             raise Problem(415, f"send application/x-ndjson, application/json, or {FORM} with the tables")
 
     def write(self, piece: bytes) -> None:
-        if self._form is None:
-            return self._append(piece)
+        if piece:
+            self._take(piece)
+
+    def _take(self, piece: bytes) -> None:
+        """An empty piece ends the body."""
         try:
-            self._form.write(piece)
-        except FormParserError:
-            raise Problem(400, f"the body is not valid {FORM}") from None
+            for event in self._form.parse(piece) if self._form else [piece]:
+                if isinstance(event, MultipartSegment):
+                    self._begin_table(event.name or "", (event.filename or "").lower())
+                elif event:
+                    self._append(bytes(event))
+                else:
+                    self._end_file()
+        except MultipartError:
+            raise Problem(400, f"the body is not valid {FORM}, or is cut short") from None
 
     def finish(self) -> str:
         """Put the files safely on disk, and give a digest that does not depend on how the form was packed."""
-        if self._form is not None and not self._form_ended:
-            raise Problem(400, f"the {FORM} body is cut short")
-        if self._form is None:
-            self._end_file()
+        self._take(b"")
         for name in REQUIRED_TABLES if self._form else ("patients",):
             if not any(path.stat().st_size for path, _ in self._parts.get(name, ())):
                 raise Problem(422, f"the upload of {name} is missing or empty")
@@ -65,72 +68,7 @@ class Upload:
             if self._form and not others:  # So that messages call it what the caller did.
                 path.rename(self._folder / f"{name}{path.suffix}")
                 path.parent.rmdir()
-        tables = sorted(self._parts.items())
-        return " ".join(f"{name}:{digest.hexdigest()}" for name, parts in tables for _, digest in parts)
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
-
-    def _open(self, name: str, path: Path) -> None:
-        path.parent.mkdir(exist_ok=True)
-        self._file, self._digest, self._line = path.open("wb"), hashlib.sha256(), 0
-        self._parts[name].append((path, self._digest))
-
-    def _end_file(self) -> None:
-        assert self._file is not None
-        if self._inflater:
-            self._inflater.finish()
-        with self._file:
-            self._file.flush()
-            os.fsync(self._file.fileno())
-
-    def _append(self, data: bytes) -> None:
-        file, digest = self._file, self._digest
-        assert file is not None
-        for piece in self._inflater.feed(data) if self._inflater else (data,):
-            self._size += len(piece)
-            self._line = len(piece) - 1 - piece.rfind(b"\n") + (0 if b"\n" in piece else self._line)
-            if self._size > self._settings.max_upload_bytes:
-                raise Problem(
-                    413, f"the upload unpacks to more than {self._settings.max_upload_bytes:,} bytes"
-                )
-            if self._line > self._settings.max_body_bytes and file.name.endswith((".ndjson", ".csv")):
-                raise Problem(
-                    413, f"a line of the upload is longer than {self._settings.max_body_bytes:,} bytes"
-                )
-            file.write(piece)
-            digest.update(piece)
-
-    def _form_parser(self, boundary: bytes) -> MultipartParser:
-        headers = bytearray()
-        self._form_ended = False
-
-        def begin_part() -> None:
-            lines = (
-                line
-                for line in bytes(headers).split(b"\n")
-                if line.lower().startswith(b"content-disposition")
-            )
-            _, options = parse_options_header(next(lines, b""))
-            headers.clear()
-            self._begin_table(*(options.get(key, b"").decode("latin-1") for key in (b"name", b"filename")))
-
-        def end_form() -> None:
-            self._form_ended = True
-
-        return MultipartParser(
-            boundary,
-            {
-                "on_header_field": lambda data, start, end: headers.extend(data[start:end]),
-                "on_header_value": lambda data, start, end: headers.extend(data[start:end]),
-                "on_header_end": lambda: headers.extend(b"\n"),
-                "on_headers_finished": begin_part,
-                "on_part_data": lambda data, start, end: self._append(data[start:end]),
-                "on_part_end": self._end_file,
-                "on_end": end_form,
-            },
-        )
+        return " ".join(f"{name}:{each}" for name in sorted(self._parts) for _, each in self._parts[name])
 
     def _begin_table(self, name: str, sent_as: str) -> None:
         """Only the ending of the caller's file name is used. Gzip is undone here, where it can be limited."""
@@ -138,8 +76,32 @@ class Upload:
             raise Problem(422, f"the form's fields are {', '.join(TABLES)}")
         if sum(map(len, self._parts.values())) >= MAX_FILES:
             raise Problem(413, f"the form has more than {MAX_FILES:,} files")
-        sent_as = sent_as.lower()
-        self._inflater = Inflater(self._settings.max_upload_bytes) if sent_as.endswith(".gz") else None
         suffix = Path(sent_as.removesuffix(".gz")).suffix
         suffix = suffix if suffix in (".parquet", ".xlsx") else ".csv"
-        self._open(name, self._folder / name / f"{name}-{len(self._parts[name]) + 1:05}{suffix}")
+        path = self._folder / name / f"{name}-{len(self._parts[name]) + 1:05}{suffix}"
+        self._begin_file(name, path, zipped=sent_as.endswith(".gz"))
+
+    def _begin_file(self, table: str, path: Path, zipped: bool) -> None:
+        path.parent.mkdir(exist_ok=True)
+        self._table, self._path, self._digest, self._line = table, path, hashlib.sha256(), 0
+        self._inflater = Inflater(self._settings.max_upload_bytes) if zipped else None
+
+    def _append(self, data: bytes) -> None:
+        max_size, max_line = self._settings.max_upload_bytes, self._settings.max_body_bytes
+        with self._path.open("ab") as file:
+            for piece in self._inflater.feed(data) if self._inflater else (data,):
+                self._size += len(piece)
+                self._line = len(piece) - 1 - piece.rfind(b"\n") + (0 if b"\n" in piece else self._line)
+                if self._size > max_size:
+                    raise Problem(413, f"the upload unpacks to more than {max_size:,} bytes")
+                if self._line > max_line and self._path.suffix in (".ndjson", ".csv"):
+                    raise Problem(413, f"a line of the upload is longer than {max_line:,} bytes")
+                file.write(piece)
+                self._digest.update(piece)
+
+    def _end_file(self) -> None:
+        if self._inflater:
+            self._inflater.finish()
+        with self._path.open("ab") as file:
+            os.fsync(file.fileno())
+        self._parts[self._table].append((self._path, self._digest.hexdigest()))

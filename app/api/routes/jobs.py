@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from typing import Annotated, Any
@@ -117,16 +116,14 @@ def _check_room(call: Call, key: str | None) -> None:
 
 async def _receive(call: Call, folder: JobFolder) -> tuple[str, str]:
     settings = call.service.settings
-    with closing(
-        Upload(folder.upload, call.request.headers.get("content-type", "").encode("latin-1"), settings)
-    ) as upload:
-        pieces = stream_body(call.request, settings.max_upload_bytes)
-        try:
-            while (piece := await asyncio.wait_for(anext(pieces, None), SILENCE_SECONDS)) is not None:
-                await asyncio.to_thread(upload.write, piece)
-        except TimeoutError:
-            raise Problem(408, f"nothing of the upload arrived for {SILENCE_SECONDS} seconds") from None
-        return upload.data, await asyncio.to_thread(upload.finish)
+    upload = Upload(folder.upload, call.request.headers.get("content-type", ""), settings)
+    pieces = stream_body(call.request, settings.max_upload_bytes)
+    try:
+        while (piece := await asyncio.wait_for(anext(pieces, None), SILENCE_SECONDS)) is not None:
+            await asyncio.to_thread(upload.write, piece)
+    except TimeoutError:
+        raise Problem(408, f"nothing of the upload arrived for {SILENCE_SECONDS} seconds") from None
+    return upload.data, await asyncio.to_thread(upload.finish)
 
 
 def _save(order: Order, folder: JobFolder) -> None:
