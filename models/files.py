@@ -1,13 +1,15 @@
-"""Reading a TOML file, and writing a file or folder so that it appears whole or not at all."""
+"""Reading a TOML file, writing a file whole or not at all, and scratch folders that are cleared away."""
 
+import fcntl
 import os
 import shutil
+import socket
+import tempfile
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from zcor.models.errors import InputError
 
@@ -20,21 +22,42 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def atomically(destination: Path) -> Iterator[Path]:
-    """Yield a hidden path beside `destination` to write; it takes that name once it is safely on disk."""
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    draft = destination.with_name(f".{uuid4().hex[:12]}-{destination.name}")
-    try:
+def atomically(destination: Path, shared: bool = False) -> Iterator[Path]:
+    """Yield a hidden path to write; it takes the name `destination` once it is safely on disk.
+
+    Only its owner can read it, unless it holds no patient data and so is `shared`.
+    """
+    with scratch_folder(destination.parent) as folder:
+        draft = folder / f"draft-{destination.name}"
         yield draft
+        if not shared:
+            with suppress(PermissionError):  # Some file systems have no modes.
+                draft.chmod(draft.stat().st_mode & 0o7700)
         for path in (*draft.rglob("*"), draft):
             _sync(path)
         draft.replace(destination)
         _sync(destination.parent)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A hidden folder that only its owner can enter. Those that killed runs left in `parent` are removed."""
+    parent = parent or Path(tempfile.gettempdir())
+    parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".zcor-{socket.gethostname()}."  # Shared storage may not carry locks between machines.
+    for lock_path in parent.glob(f"{prefix}*/.lock"):
+        with suppress(OSError), lock_path.open("r+b") as abandoned:
+            fcntl.flock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(lock_path.parent)
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
+    try:
+        with (folder / ".unlocked").open("wb") as lock:
+            with suppress(OSError):  # Without locks, the folder is never taken for abandoned.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                (folder / ".unlocked").rename(folder / ".lock")
+            yield folder
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        else:
-            draft.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _sync(path: Path) -> None:

@@ -20,7 +20,10 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile bounds the outp
 
 
 def export_archive(artifact: Artifact, destination: Path) -> None:
-    with atomically(destination) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+    with (
+        atomically(destination, shared=True) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
         archive.write(artifact.folder / MANIFEST, MANIFEST)
         for file in artifact.manifest.files:
             archive.writestr(file, artifact.read(file))

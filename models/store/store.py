@@ -150,7 +150,7 @@ class Store:
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
     try:
-        with atomically(folder) as draft:
+        with atomically(folder, shared=True) as draft:
             draft.mkdir()
             for file, content in files.items():
                 (draft / file).write_bytes(content)
@@ -159,5 +159,5 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def _activate(folder: Path) -> None:
-    with atomically(folder.parent / ACTIVE) as draft:
+    with atomically(folder.parent / ACTIVE, shared=True) as draft:
         draft.write_text(folder.name + "\n")

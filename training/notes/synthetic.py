@@ -76,7 +76,7 @@ def write_synthetic_stays(count: int, seed: int, output: Path) -> None:
         "labels": pl.DataFrame(labels, ["patient_id", "day", "label"], orient="row"),
     }
     for name, table in tables.items():
-        with atomically(output / f"{name}.csv") as draft:
+        with atomically(output / f"{name}.csv", shared=True) as draft:
             table.write_csv(draft, datetime_format="%Y-%m-%dT%H:%M")
 
 

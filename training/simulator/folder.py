@@ -47,7 +47,10 @@ def simulate(
     totals = np.zeros(len(TABLES), dtype=np.int64)
     with ExitStack() as stack:
         # The patients take their name last, so that an interrupted run leaves nothing that reads as data.
-        drafts = [stack.enter_context(atomically(output / f"{table}.{file_format}")) for table in TABLES]
+        drafts = [
+            stack.enter_context(atomically(output / f"{table}.{file_format}", shared=True))
+            for table in TABLES
+        ]
         for part, first in enumerate(progress(firsts, "Simulating patients", len(firsts))):
             numbers = range(first, min(first + size, patients))
             tables = _draw_tables(seed, numbers, vocabulary, settings)
