@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from functools import partial
 from operator import length_hint
 from typing import Any, Protocol, TypeVar
 from uuid import uuid4
@@ -13,7 +14,9 @@ from zcor.models.records.histories import Histories
 Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
-WORKER_WAIT_SECONDS = 120
+WORKER_WAIT_SECONDS = 60
+"""For a first worker, or for another when the last has died."""
+POLL_SECONDS = 1
 
 
 class Shard(Protocol):
@@ -30,35 +33,38 @@ def map_shards(
         return _on_cluster(function, shards, cluster)
     if length_hint(shards) == 1:  # Importing joblib would take longer than the work.
         return (_apply(function, shard) for shard in shards)
-    return _on_threads(function, shards)
+    return on_threads(partial(_apply, function, shard) for shard in shards)
 
 
 def _apply(function: Callable[[Histories], Result], shard: Shard) -> Result:
     return function(shard.load())
 
 
-def _in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+def _in_order(
+    futures: Iterable[Any], ahead: int, result: Callable[[Any], Any] = Future.result
+) -> Iterator[Any]:
     """`futures` submits a task each time it is advanced, so taking it slowly bounds memory."""
     pending: deque[Any] = deque()
     try:
         for future in futures:
             pending.append(future)
             if len(pending) > ahead:
-                yield pending.popleft().result()
+                yield result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield result(pending.popleft())
     finally:
         for future in pending:
             future.cancel()
 
 
-def _on_threads(function: Callable[[Histories], Result], shards: Iterable[Shard]) -> Iterator[Result]:
+def on_threads(tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+    """Yield each task's result, in order."""
     # joblib knows a container's share of the cores, but its own pool runs ahead of a slow consumer unbounded.
     from joblib import cpu_count
 
     threads = cpu_count()
     with ThreadPoolExecutor(threads, "shard") as pool:
-        yield from _in_order((pool.submit(_apply, function, shard) for shard in shards), threads)
+        yield from _in_order(map(pool.submit, tasks), threads)
 
 
 def _on_cluster(
@@ -69,20 +75,38 @@ def _on_cluster(
     except ImportError:
         raise InputError("--cluster needs Dask: pip install 'zcor[cluster]'") from None
     from dask.delayed import delayed
+    from distributed.comm.core import CommClosedError
 
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise InputError(f"no Dask scheduler answers at {address}") from None
-    with client:
+
+    def wait_for_worker() -> None:
         try:
             client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
         except TimeoutError:
             raise InputError(f"the Dask scheduler at {address} has no workers") from None
-        # The function may hold a model, so it is sent once: as a task, which can outlive its worker.
-        shared = client.compute(delayed(function, name=f"function-{uuid4().hex}", traverse=False))
-        futures = (client.submit(_apply, shared, shard, key=f"shard-{uuid4().hex}") for shard in shards)
+
+    def result(future: Any) -> Any:
+        while not future.done():
+            try:
+                return future.result(POLL_SECONDS)
+            except TimeoutError:
+                wait_for_worker()
+        return future.result()
+
+    with client:
         try:
-            yield from _in_order(futures, 2 * sum(client.nthreads().values()))
+            wait_for_worker()
+            # The function may hold a model, so it is sent once: as a task, which can outlive its worker.
+            shared = client.compute(delayed(function, name=f"function-{uuid4().hex}", traverse=False))
+            futures = (client.submit(_apply, shared, shard, key=f"shard-{uuid4().hex}") for shard in shards)
+            yield from _in_order(futures, 2 * sum(client.nthreads().values()), result)
         except KilledWorker:
             raise InputError("workers keep dying on one shard: they may need more memory") from None
+        except Exception as error:
+            # Which error Dask raises depends on what it was doing when the scheduler went.
+            if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
+                raise InputError(f"the Dask scheduler at {address} stopped answering") from None
+            raise
