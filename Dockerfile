@@ -34,6 +34,6 @@ ENV ZCOR_HOST=0.0.0.0
 EXPOSE 8000
 # On another kind of processor than the image was built on, the first start compiles again.
 HEALTHCHECK --interval=10s --timeout=8s --start-period=3m \
-    CMD ["python", "-c", "import http.client, os, sys; c = http.client.HTTPConnection('127.0.0.1', int(os.getenv('ZCOR_PORT', 8000)), timeout=7); c.request('GET', '/readyz'); sys.exit(c.getresponse().status != 200)"]
+    CMD ["python", "-c", "import http.client, os, sys; p = os.getenv('ZCOR_PORT', ''); c = http.client.HTTPConnection('127.0.0.1', int(p) if p.isdecimal() else 8000, timeout=7); c.request('GET', '/readyz'); sys.exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["zcor"]
 CMD ["serve"]

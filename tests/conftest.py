@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.postgres import postgres, postgres_url  # noqa: F401
 from zcor.models.readers.dataset import open_dataset
 from zcor.models.risk.scorer import Scorer
 from zcor.models.store.store import Store

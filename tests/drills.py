@@ -35,6 +35,12 @@ def second_version(store: Path, name: str) -> str:
     return Store(store).save(name, "risk", demo=True, details=active.manifest.details, files=files).reference
 
 
+def promote_damaged(store: Path, name: str) -> None:
+    damaged = Store(store).open(second_version(store, name))
+    (damaged.folder / next(iter(damaged.manifest.files))).write_text("damaged")
+    (store / name / "ACTIVE").write_text(damaged.manifest.version)
+
+
 @contextmanager
 def traffic(server: Server, connections: int, pause: float = 0) -> Iterator[list[httpx.Response | None]]:
     """Score over and over during the block. A request that got no answer is None."""
@@ -78,7 +84,7 @@ def crashes(server: Server, database_url: str, tables: Path, expected: pl.DataFr
     """`kill -9` at random moments of a job, under single requests."""
     chance, killed_at = random.Random(0), []
     with traffic(server, 2, pause=0.02) as seen:
-        job = server.submit(tables)
+        job = server.submit(tables, params={"as_of": "last"})
 
         def done() -> int:
             return int(server.client.get(job.headers["location"]).json()["patients_done"])
@@ -102,10 +108,10 @@ def crashes(server: Server, database_url: str, tables: Path, expected: pl.DataFr
         expected,
         check_exact=True,
     )
-    audited = _query(
-        database_url, "SELECT patient_id FROM audit_records WHERE route = '/v1/jobs' ORDER BY position"
+    audited = server.audit(id=state["id"])
+    assert [(each["position"], each["patient_id"]) for each in audited] == list(
+        enumerate(expected["patient_id"])
     )
-    assert [patient for (patient,) in audited] == expected["patient_id"].to_list()
     answers = _assert_audited(database_url, seen)
     return f"killed at {killed_at} of {len(expected):,} patients; {answers:,} single answers, all audited"
 

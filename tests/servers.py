@@ -1,28 +1,41 @@
-"""Real servers on loopback, for the tests and the benchmarks: `zcor serve` and PostgreSQL."""
+"""Real servers on loopback, for the tests and the benchmarks: `zcor serve`, PostgreSQL and Dask."""
 
+import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
 import httpx
+import psutil
+from sqlalchemy import create_engine
 
-from zcor.app.database.engine import open_database
 from zcor.app.database.keys import create_key
 from zcor.app.jobs.uploads import TABLES
-from zcor.app.settings import Settings
 from zcor.models.readers.folder import table_files
 
-ZCOR = str(Path(sys.executable).with_name("zcor"))
+ZCOR = os.environ.get("ZCOR_COMMAND") or str(Path(sys.executable).with_name("zcor"))
+"""Set the variable to run the tests and drills against another install, such as an earlier release."""
+
+FIRST_RELEASE = Path(__file__).with_name("releases") / "0.1.0.tar.xz"
+
+
+def released_store(folder: Path) -> Path:
+    """A store with the risk model `default`, which every release can load. The rest is in `released`."""
+    with tarfile.open(FIRST_RELEASE) as archive:
+        archive.extractall(folder / "released", filter="data")
+    shutil.copytree(folder / "released/store/default", folder / "store/default")
+    return folder / "store"
 
 
 def free_port() -> int:
@@ -56,7 +69,7 @@ class Process:
         self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("ZCOR_")}
         self.environment = inherited | (environment or {})
-        self._ready = ready
+        self.ready = ready
         folder.mkdir(parents=True, exist_ok=True)
 
     def start(self) -> Self:
@@ -71,11 +84,20 @@ class Process:
             raise
         return self
 
+    def refusal(self) -> str:
+        """Why the server does not start. It is an error if it does."""
+        try:
+            self.start()
+        except RuntimeError as error:
+            return str(error)
+        self.stop()
+        raise AssertionError("the server started")
+
     def _is_ready(self) -> bool:
         if self.process.poll() is not None:
             raise RuntimeError(f"the server ended with status {self.process.returncode}:\n{self.log()}")
         try:
-            return self.client.get(self._ready).status_code == 200
+            return self.client.get(self.ready).status_code == 200
         except httpx.TransportError:
             return False
 
@@ -122,7 +144,7 @@ class Server(Process):
 
     def create_key(self, name: str, auditor: bool = False) -> str:
         """A new key, once the running server asks for one and knows it."""
-        database = open_database(Settings(state=self.state, database_url=self._settings.get("database_url")))
+        database = create_engine(self._settings.get("database_url") or f"sqlite:///{self.state}/zcor.sqlite")
         token = create_key(database, name, auditor)
         database.dispose()
 
@@ -141,6 +163,17 @@ class Server(Process):
                 for path in table_files(tables, name)
             ]
             return self.client.post("/v1/jobs", files=files, **options)
+
+    def audit(self, **search: object) -> list[dict[str, Any]]:
+        """Every record that matches."""
+        records: list[dict[str, Any]] = []
+        while True:
+            paging = {"after": records[-1]["sequence"] if records else 0, "limit": 10_000}
+            if not (
+                page := self.client.post("/v1/audit/search", json=search | paging).raise_for_status().json()
+            ):
+                return records
+            records += page
 
     def finished(self, job: httpx.Response, seconds: float = 600, **options: Any) -> dict[str, Any]:
         """The state of a submitted job, once it has ended."""
@@ -177,6 +210,19 @@ class Postgres:
     def stop(self) -> None:
         self._run("pg_ctl", "stop", "--wait", "-D", "data", "-m", "fast")
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Connections stay open and get no answer, as when the server's machine hangs."""
+        server = psutil.Process(int(Path(self._folder, "data/postmaster.pid").read_text().split()[0]))
+        server.suspend()
+        with ExitStack() as thaw:
+            thaw.callback(server.resume)
+            for child in server.children():
+                with suppress(psutil.NoSuchProcess):
+                    child.suspend()
+                    thaw.callback(child.resume)
+            yield
+
     def new_database(self) -> str:
         """The URL of an empty database."""
         name = f"zcor_{uuid4().hex}"
@@ -196,3 +242,32 @@ class Postgres:
     def __exit__(self, *_error: object) -> None:
         self.stop()
         shutil.rmtree(self._folder)
+
+
+class Cluster(NamedTuple):
+    address: str
+    scheduler: subprocess.Popen[bytes]
+    workers: list[subprocess.Popen[bytes]]
+
+
+@contextmanager
+def dask_cluster(folder: Path, workers: int) -> Iterator[Cluster]:
+    from distributed import Client
+
+    loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    python, file = Path(ZCOR).with_name("python"), folder / "scheduler.json"
+    with ExitStack() as running:
+
+        def start(role: str, *options: str | Path) -> subprocess.Popen[bytes]:
+            command = [python, "-m", f"distributed.cli.dask_{role}", *loopback, "--scheduler-file", file]
+            process = subprocess.Popen([*command, *options], stderr=subprocess.DEVNULL, cwd=folder)
+            running.enter_context(process)
+            running.callback(process.kill)
+            return process
+
+        scheduler = start("scheduler", "--port", "0")
+        options = ("--nthreads", "1", "--no-nanny", "--local-directory", folder)
+        started = [start("worker", *options) for _ in range(workers)]
+        with Client(scheduler_file=str(file), timeout=120, set_as_default=False) as client:
+            client.wait_for_workers(workers, timeout=120)
+        yield Cluster(json.loads(file.read_text())["address"], scheduler, started)

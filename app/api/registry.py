@@ -1,12 +1,17 @@
 """The models in memory. A promoted version is checked, loaded and warmed before it replaces the old one."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from zcor.app.logs import log, trace
 from zcor.models.errors import ArtifactError, ModelNotFoundError, ZcorError
+from zcor.models.files import atomically
 from zcor.models.store.artifact import Artifact, Kind
 from zcor.models.store.store import Store
 
@@ -29,9 +34,21 @@ class Loaded(Generic[Model]):
     model: Model
 
 
+class InUse(BaseModel):
+    """What the workers serve. One that starts later cannot tell this from the store alone."""
+
+    versions: dict[str, str] = {}
+    """Each name's last version that loaded."""
+    defaults: dict[Kind, str] = {}
+    """The names that became the default by being the only one of their kind."""
+
+
 class Registry:
-    def __init__(self, store: Store, kinds: Iterable[ModelKind[Any]], defaults: Mapping[Kind, str]) -> None:
+    def __init__(
+        self, store: Store, kinds: Iterable[ModelKind[Any]], defaults: Mapping[Kind, str], state: Path
+    ) -> None:
         self.store = store
+        self._in_use_file = state / "models.json"
         self.defaults = dict(defaults)
         self.active: dict[str, Loaded[Any]] = {}
         self.refused: dict[str, str] = {}
@@ -72,23 +89,72 @@ class Registry:
         return [name for name, loaded in self.active.items() if loaded.artifact.manifest.kind == kind]
 
     def refresh(self) -> None:
-        active = dict(self.active)
-        for name in self.store.names():
+        in_use, stored = self._read_in_use(), self.store.names()
+        before, active = in_use.model_copy(deep=True), dict(self.active)
+        for name in stored:
             try:
                 reference = f"{name}@{self.store.active(name)}"
                 if name not in active or active[name].artifact.reference != reference:
                     active[name] = self._load(reference)
                     log("model loaded", model=reference)
+                in_use.versions[name] = reference
                 self.refused.pop(name, None)
             except ZcorError as error:
                 if self.refused.get(name) != str(error):
                     log("model refused", "error", model=name, reason=str(error))
                 self.refused[name] = str(error)
+                if name not in active and name in in_use.versions:
+                    with suppress(ZcorError):
+                        active[name] = self._load(in_use.versions[name])
+        if stored:  # An empty store is more likely a lost volume than a wish.
+            for name in {*active, *self.refused, *in_use.versions} - {*stored, *self.defaults.values()}:
+                active.pop(name, None)
+                self.refused.pop(name, None)
+                if name not in in_use.defaults.values():
+                    in_use.versions.pop(name, None)
         self.active = active
         # A kind's only model stays its default when a second name appears, so training breaks no caller.
-        for kind in self._loaders:
-            if len(names := self.names(kind)) == 1 and not self.refused:
-                self.defaults.setdefault(kind, names[0])
+        for kind in self._loaders.keys() - self.defaults.keys():
+            names = self.names(kind)
+            if in_use.defaults.get(kind) in (*names, *self.refused):
+                self.defaults[kind] = in_use.defaults[kind]
+            elif len(names) == 1 and not self.refused:
+                self.defaults[kind] = in_use.defaults[kind] = names[0]
+        if in_use != before:
+            self._write_in_use(in_use)
+
+    def fault(self) -> str | None:
+        """Why a request that names no model would fail. CDS Hooks cannot name one."""
+        try:
+            for kind in self.defaults:
+                self.find(kind, None)
+            if "risk" not in self.defaults and self.store.names("risk"):
+                self.find("risk", None)
+        except ModelNotFoundError as error:
+            return f"there is no default model, so set ZCOR_MODEL: {error}"
+        except ZcorError as error:
+            return str(error)
+        return None
+
+    def require_remembered(self) -> None:
+        """Raise if other workers serve a model that this one could not load."""
+        if missing := self._read_in_use().versions.keys() - self.active.keys():
+            raise ArtifactError(f"the other workers serve {', '.join(sorted(missing))}, which does not load")
+
+    def forget_unloaded(self) -> None:
+        """At the start of the whole service, no other worker holds what this one could not load."""
+        in_use = self._read_in_use()
+        in_use.versions = {name: loaded.artifact.reference for name, loaded in self.active.items()}
+        self._write_in_use(in_use)
+
+    def _read_in_use(self) -> InUse:
+        with suppress(OSError, ValidationError):
+            return InUse.model_validate_json(self._in_use_file.read_bytes())
+        return InUse()
+
+    def _write_in_use(self, in_use: InUse) -> None:
+        with suppress(OSError), atomically(self._in_use_file) as draft:  # A full disk stops no promotion.
+            draft.write_text(in_use.model_dump_json())
 
     def _load(self, reference: str) -> Loaded[Any]:
         artifact = self.store.open(reference)

@@ -8,9 +8,10 @@ from typing import Any
 from zcor.app.api.auditor import Auditor, digest_key
 from zcor.app.api.metrics import Metrics
 from zcor.app.api.registry import ModelKind, Registry
-from zcor.app.database.audit import delete_expired_records
 from zcor.app.database.engine import PATIENCE_SECONDS, open_database
 from zcor.app.database.keys import REFRESH_SECONDS, KeyRing
+from zcor.app.database.retention import delete_expired_records
+from zcor.app.database.state_folder import HEARTBEAT_SECONDS, StateFolder
 from zcor.app.database.tokens import forget_expired_tokens
 from zcor.app.logs import log, trace
 from zcor.app.settings import Settings, is_loopback
@@ -26,12 +27,14 @@ class Service:
     def __init__(self, settings: Settings, kinds: Iterable[ModelKind[Any]]) -> None:
         self.settings = settings
         self.database = open_database(settings)
-        self.keys = KeyRing(self.database)
+        self.keys = KeyRing(self.database, settings.state)
         if not self.keys.in_use and not is_loopback(settings.host):
             raise InputError(
                 "without an API key the service listens only on loopback: run `zcor keys create NAME`"
             )
-        self.models = Registry(Store(settings.store, settings.demo_store), kinds, _default_models(settings))
+        store = Store(settings.store, settings.demo_store)
+        self.models = Registry(store, kinds, _default_models(settings), settings.state)
+        self.state_folder = StateFolder(self.database, settings.state)
         self.digest_key = digest_key(settings)
         self.metrics = Metrics(self.models)
         self.auditor: Auditor | None = None
@@ -42,6 +45,7 @@ class Service:
         self._threads: list[Thread] = []
         self.repeat("keys", REFRESH_SECONDS, self.keys.refresh)
         self.repeat("models", STORE_POLL_SECONDS, self.models.refresh)
+        self.repeat("heartbeat", HEARTBEAT_SECONDS, self.state_folder.heartbeat)
         self.repeat("expiry", EXPIRY_SECONDS, self._expire)
 
     def repeat(self, name: str, seconds: float, task: Callable[[], None]) -> None:

@@ -30,9 +30,11 @@ def create(
     auditor: Annotated[bool, typer.Option("--auditor", help="Let it read every caller's records.")] = False,
 ) -> None:
     """Print a new key. It is stored hashed, and so is shown only now."""
-    from zcor.app.database.keys import create_key
+    from zcor.app.database.keys import KEYED_MARKER, create_key
+    from zcor.app.settings import load_settings
 
     token = create_key(_database(), name, auditor)
+    (load_settings().state / KEYED_MARKER).touch(0o600)
     _let_services_notice()
     print(token)
 

@@ -3,10 +3,12 @@
 import fcntl
 import os
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from zcor.app.database.schema import REVISION
 from zcor.app.settings import Settings
@@ -51,8 +53,20 @@ def _url(settings: Settings) -> URL:
 
 
 def _sqlite(url: URL) -> Engine:
-    Path(str(url.database)).touch(mode=0o600)
+    path = Path(str(url.database)).absolute()
+    if not path.exists():
+        path.touch(mode=0o600)
+    opened = path.stat()
     engine = create_engine(url, hide_parameters=True, connect_args={"timeout": PATIENCE_SECONDS})
+
+    @event.listens_for(engine, "do_connect")
+    @event.listens_for(engine, "checkout")
+    def require_the_file(*_: object) -> None:
+        """SQLite would go on writing to a deleted file, or make an empty one."""
+        with suppress(FileNotFoundError):
+            if os.path.samestat(path.stat(), opened):
+                return
+        raise OperationalError(None, None, FileNotFoundError("its file was deleted or replaced"))
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -66,11 +80,19 @@ def _sqlite(url: URL) -> Engine:
 def _postgresql(url: URL) -> Engine:
     patience = {"connect_timeout": str(PATIENCE_SECONDS), "tcp_user_timeout": str(PATIENCE_SECONDS * 2000)}
     try:
-        return create_engine(
+        engine = create_engine(
             url.set(query={**patience, **url.query}), hide_parameters=True, pool_pre_ping=True
         )
     except ImportError:
         raise InputError("PostgreSQL needs its driver: install zcor with the `postgres` extra") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: object) -> None:
+        # An instance that is cut off in mid-commit must not keep the audit locked for the others.
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{2 * PATIENCE_SECONDS}s'")
+        connection.commit()
+
+    return engine
 
 
 def _revision(connection: Connection) -> str | None:

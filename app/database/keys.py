@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
+from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ REFRESH_SECONDS = 0.25
 
 TRUSTED_SECONDS = 10
 """How long it goes on with the keys it knows while the database is away."""
+
+KEYED_MARKER = "keyed"
+"""A file in the state folder, so that losing the database does not open the service to everyone."""
 
 
 class Caller(NamedTuple):
@@ -60,19 +64,26 @@ def list_keys(database: Engine) -> Sequence[RowMapping]:
 class KeyRing:
     """The keys in memory, so that checking one costs no query."""
 
-    def __init__(self, database: Engine) -> None:
-        self._database = database
+    def __init__(self, database: Engine, state: Path) -> None:
+        self._database, self._marker = database, state / KEYED_MARKER
         self.in_use = False
         """Whether a key was ever made. Revoking the last one does not open the service again."""
         self.refresh()
+        if not self.in_use and self._marker.exists():
+            raise InputError(
+                "this service had API keys, and its database now has none: restore the database, "
+                "or start afresh with `zcor keys create NAME`"
+            )
 
     def refresh(self) -> None:
         keys = list_keys(self._database)
         self._callers = {
             key["digest"]: Caller(key["name"], key["auditor"]) for key in keys if not key["revoked"]
         }
-        self.in_use = self.in_use or bool(keys)
         self._refreshed = monotonic()
+        if keys and not self.in_use:
+            self.in_use = True
+            self._marker.touch(0o600)
 
     @property
     def current(self) -> bool:

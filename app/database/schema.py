@@ -10,6 +10,7 @@ from sqlalchemy import (
     Dialect,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -17,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 
 class Moment(TypeDecorator[datetime]):
@@ -38,7 +39,7 @@ metadata = MetaData()
 audit_records = Table(
     "audit_records",
     metadata,
-    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
     Column("id", Text, nullable=False),
     Column("position", Integer, nullable=False),
     Column("time", Moment, nullable=False, index=True),
@@ -48,7 +49,29 @@ audit_records = Table(
     Column("input_digest", Text, nullable=False),
     Column("patient_id", Text, index=True),
     Column("result", Text, nullable=False),
+    # A row of several answers has them in `packed`, the last one's sequence and the first one's position.
+    Column("answers", Integer, nullable=False, server_default="1"),
+    Column("packed", LargeBinary),
     Index("ix_audit_records_id", "id", "position", unique=True),
+)
+
+audit_patients = Table(
+    "audit_patients",
+    metadata,
+    Column("patient_id", Text, primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+service = Table(
+    "service",  # One row, for what all the instances share.
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("last_sequence", BigInteger, nullable=False),
+    Column("trusted_time", Moment),
+    Column("clock_checked", Moment),
+    Column("state_folder", Text),
+    Column("heartbeats", BigInteger, nullable=False),
 )
 
 api_keys = Table(

@@ -1,6 +1,7 @@
 """Starting jobs, one at a time among all workers, and clearing away their files."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -16,8 +18,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from zcor.app.api.drift import Tally
 from zcor.app.api.service import Service
+from zcor.app.database.audit import PAUSE_SECONDS, withdraw_step
 from zcor.app.database.jobs import UNFINISHED, Job, Jobs
-from zcor.app.jobs.folder import JobFolder, jobs_root, try_lock
+from zcor.app.jobs.folder import RECORDS_PREFIX, JobFolder, jobs_root, try_lock
 from zcor.app.logs import log
 
 POLL_SECONDS = 0.1
@@ -26,7 +29,7 @@ NICENESS = 10
 MAX_CRASHES = 3
 """In a row without progress. A job that always runs out of memory must not block the queue for ever."""
 
-ORPHAN_SECONDS = 5
+ORPHAN_SECONDS = 2
 """An upload's folder has no row yet. It is locked, but only from just after it is made."""
 
 
@@ -39,6 +42,7 @@ class Dispatcher:
         self._crashes: Counter[tuple[str, int]] = Counter()
         service.repeat("jobs", POLL_SECONDS, self._run_next)
         service.repeat("job files", SWEEP_SECONDS, self._sweep)
+        service.repeat("scratch files", SWEEP_SECONDS, self._sweep_scratch)
 
     def _run_next(self) -> None:
         if self._jobs.unfinished():
@@ -48,6 +52,7 @@ class Dispatcher:
 
     def _run(self, job: Job, lock: int) -> None:
         folder = JobFolder(self._settings, job.id)
+        self._service.state_folder.heartbeat()  # It raises if the job's files would be in another folder.
         self._jobs.advance(job.id)
         log("job started", job=job.id, model=job.model, patients_done=job.patients_done)
         lost = {
@@ -64,9 +69,18 @@ class Dispatcher:
         elif "error" in outcome:
             folder.remove()  # First, since the row may need the room on a full disk.
             self._jobs.finish(job.id, "failed", error=outcome["error"])
+            self._withdraw_records(job)
         if (status := self._tidy(job.id)) not in UNFINISHED:
             self._service.metrics.count_job(status)
             log("job ended", job=job.id, status=status)
+
+    def _withdraw_records(self, job: Job) -> None:
+        """A job that failed while it was being audited gave no answers."""
+        more = True
+        while more:
+            with self._service.database.begin() as connection:
+                more = withdraw_step(connection, job.id)
+            time.sleep(PAUSE_SECONDS)
 
     def _supervise(self, job: Job, lock: int) -> dict[str, Any]:
         """The worker's outcome, or nothing if it was stopped. It shares the lock, in case we die first."""
@@ -82,6 +96,7 @@ class Dispatcher:
                 stderr=subprocess.DEVNULL,  # A library's dying words could quote the data.
                 pass_fds=[lock],
                 bufsize=0,
+                process_group=0,  # Ctrl-C and a hang-up are for the service, which then stops the job.
             ) as worker,
             ThreadPoolExecutor(1) as reader,
         ):
@@ -130,11 +145,21 @@ class Dispatcher:
             self._jobs.delete_finished_before(cutoff)
             done = self._jobs.finish_times()
         for path in self._root.glob("*/"):
-            with suppress(FileNotFoundError, NotADirectoryError):
-                if path.name in done:
-                    if done[path.name] and JobFolder(self._settings, path.name).upload.exists():
-                        self._tidy(path.name)
-                elif time.time() - path.stat().st_mtime > ORPHAN_SECONDS:
-                    with try_lock(path) as lock:
-                        if lock is not None:
-                            self._tidy(path.name)
+            if path.name not in done:
+                if _is_abandoned(path):
+                    self._tidy(path.name)
+            elif done[path.name] and JobFolder(self._settings, path.name).upload.exists():
+                self._tidy(path.name)
+
+    def _sweep_scratch(self) -> None:
+        """Remove what `/v1/records` was reading when its process was killed."""
+        for path in filter(_is_abandoned, self._settings.state.glob(f"{RECORDS_PREFIX}*/")):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _is_abandoned(folder: Path) -> bool:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if abs(time.time() - folder.stat().st_mtime) > ORPHAN_SECONDS:
+            with try_lock(folder) as lock:
+                return lock is not None
+    return False

@@ -7,7 +7,8 @@ from tempfile import TemporaryFile
 from typing import Literal
 
 from zcor.app.api.problems import Problem
-from zcor.app.jobs.folder import JobFolder, load_shard
+from zcor.app.jobs.folder import JobFolder
+from zcor.app.jobs.shards import SavedShard
 from zcor.app.settings import MEGABYTE
 from zcor.models.risk.results import writer_for
 
@@ -19,17 +20,19 @@ MEDIA_TYPES: dict[Format, str] = {
 }
 
 
-def download(folder: JobFolder, format: Format) -> Iterator[bytes]:
-    if not (shards := folder.shards()):
-        raise Problem(404, "the job's results are gone")
+def download(folder: JobFolder, patients: int | None, format: Format) -> Iterator[bytes]:
+    shards = folder.shards()
+    if (found := sum(shard.patients() for shard in shards)) != patients:
+        gone = "some of the job's results are" if found else "the job's results are"
+        raise Problem(404, f"{gone} gone from the state folder: submit it again")
     return _parquet(folder, shards) if format == "parquet" else _text(shards, format)
 
 
-def _text(shards: list[Path], format: Format) -> Iterator[bytes]:
+def _text(shards: list[SavedShard], format: Format) -> Iterator[bytes]:
     write = writer_for(Path(f"results.{format}"))
-    for place, path in enumerate(shards):
+    for place, shard in enumerate(shards):
         buffer = io.BytesIO()
-        write(iter([load_shard(path)]), buffer)
+        write(iter([shard.load()]), buffer)
         buffer.seek(0)
         if place and format == "csv":
             buffer.readline()  # The header goes once.
@@ -37,11 +40,11 @@ def _text(shards: list[Path], format: Format) -> Iterator[bytes]:
             yield piece
 
 
-def _parquet(folder: JobFolder, shards: list[Path]) -> Iterator[bytes]:
+def _parquet(folder: JobFolder, shards: list[SavedShard]) -> Iterator[bytes]:
     """Written whole before the answer starts, to a file with no name, so that none can be left half done."""
     file = TemporaryFile(dir=folder.path)  # noqa: SIM115
     try:
-        writer_for(Path("results.parquet"))(map(load_shard, shards), file)
+        writer_for(Path("results.parquet"))(map(SavedShard.load, shards), file)
         file.seek(0)
     except BaseException:
         file.close()

@@ -5,19 +5,17 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
-import numpy as np
-import orjson
 from pydantic import BaseModel
 
+from zcor.app.jobs.shards import SavedShard
 from zcor.app.settings import Settings
-from zcor.models.files import atomically
-from zcor.models.predictability.profile import Profiles
 from zcor.models.readers.options import DateOrder
-from zcor.models.risk.eligibility import Checked
-from zcor.models.risk.model import Risks
-from zcor.models.risk.scores import Scores
+
+RECORDS_PREFIX = "records-"
+"""Starts the name of a folder in which `/v1/records` reads an upload."""
 
 
 class Order(BaseModel):
@@ -28,6 +26,9 @@ class Order(BaseModel):
     """The file within the upload, or "" for the folder as a whole."""
     as_of: str | None
     date_order: DateOrder | None
+    explain: bool = False
+    accepted: date | None = None
+    """The job's today, however late it runs. Release 0.1.0 kept none, and used the data's last date."""
 
 
 def jobs_root(settings: Settings) -> Path:
@@ -57,23 +58,11 @@ class JobFolder:
         self.scratch = self.path / "scratch"
         self._shards = self.path / "shards"
 
-    def shards(self) -> list[Path]:
-        return sorted(self._shards.glob("[0-9]*.npz"))
+    def shard(self, number: int) -> SavedShard:
+        return SavedShard(self._shards / f"{number:06}.npz")
 
-    def save_shard(self, number: int, scores: Scores) -> None:
-        """Keep the answers, not the diagnoses, in a form from which every output format can be written."""
-        checked, figures, defects = scores.risks
-        text = orjson.dumps([scores.model, scores.horizons, scores.ids, list(scores.notices.items())])
-        with atomically(self._shards / f"{number:06}.npz") as draft:
-            np.savez(
-                draft,
-                text=np.frombuffer(text, np.uint8),
-                as_of=scores.as_of,
-                checked=np.stack(checked),
-                figures=figures,
-                defects=defects.astype(np.float32),  # As they were computed, so nothing is lost.
-                profiles=scores.profiles.values,
-            )
+    def shards(self) -> list[SavedShard]:
+        return [SavedShard(path) for path in sorted(self._shards.glob("[0-9]*.npz"))]
 
     def remove_inputs(self) -> None:
         for folder in (self.upload, self.scratch):
@@ -81,11 +70,3 @@ class JobFolder:
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
-
-
-def load_shard(path: Path) -> Scores:
-    with np.load(path) as saved:
-        model, horizons, ids, notices = orjson.loads(saved["text"].tobytes())
-        risks = Risks(Checked(*saved["checked"]), saved["figures"], saved["defects"].astype(float))
-        profiles = Profiles(saved["profiles"])
-        return Scores(model, tuple(horizons), ids, saved["as_of"], risks, profiles, dict(notices))

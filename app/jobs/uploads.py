@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
@@ -31,7 +32,7 @@ class Upload:
         self._folder, self._settings = folder, settings
         self._parts: defaultdict[str, list[tuple[Path, str]]] = defaultdict(list)
         """Each table's files, with their digests."""
-        self._size = 0
+        self._size = self._files = 0
         self._form: PushMultipartParser | None = None
         self.data = BODY_FILES.get(media_type, "")
         if self.data:
@@ -62,7 +63,7 @@ class Upload:
         """Put the files safely on disk, and give a digest that does not depend on how the form was packed."""
         self._take(b"")
         for name in REQUIRED_TABLES if self._form else ("patients",):
-            if not any(path.stat().st_size for path, _ in self._parts.get(name, ())):
+            if name not in self._parts:
                 raise Problem(422, f"the upload of {name} is missing or empty")
         for name, ((path, _), *others) in self._parts.items():
             if self._form and not others:  # So that messages call it what the caller did.
@@ -74,11 +75,12 @@ class Upload:
         """Only the ending of the caller's file name is used. Gzip is undone here, where it can be limited."""
         if name not in TABLES:
             raise Problem(422, f"the form's fields are {', '.join(TABLES)}")
-        if sum(map(len, self._parts.values())) >= MAX_FILES:
+        self._files += 1
+        if self._files > MAX_FILES:
             raise Problem(413, f"the form has more than {MAX_FILES:,} files")
         suffix = Path(sent_as.removesuffix(".gz")).suffix
         suffix = suffix if suffix in (".parquet", ".xlsx") else ".csv"
-        path = self._folder / name / f"{name}-{len(self._parts[name]) + 1:05}{suffix}"
+        path = self._folder / name / f"{name}-{len(self._parts.get(name, ())) + 1:05}{suffix}"
         self._begin_file(name, path, zipped=sent_as.endswith(".gz"))
 
     def _begin_file(self, table: str, path: Path, zipped: bool) -> None:
@@ -104,4 +106,9 @@ class Upload:
             self._inflater.finish()
         with self._path.open("ab") as file:
             os.fsync(file.fileno())
-        self._parts[self._table].append((self._path, self._digest.hexdigest()))
+        if self._path.stat().st_size:
+            self._parts[self._table].append((self._path, self._digest.hexdigest()))
+        else:  # A browser sends an empty part for a file that was not chosen.
+            self._path.unlink()
+            with suppress(OSError):  # The table's other files keep its folder.
+                self._path.parent.rmdir()

@@ -5,8 +5,13 @@ It reads the job's id and the settings from standard input, ends when that close
 
 import os
 import shutil
+import signal
 import sys
 import time
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, chain
 from threading import Thread
 from typing import Any
 
@@ -14,39 +19,51 @@ import orjson
 from sqlalchemy import Engine
 
 from zcor.app.api.drift import Tally
-from zcor.app.database.audit import ROWS_PER_TRANSACTION, Entry, append, next_position
+from zcor.app.database.audit import PAUSE_SECONDS, Entry, NewRow, append, next_position, rows_of
 from zcor.app.database.engine import open_database
 from zcor.app.database.jobs import Job, Jobs
-from zcor.app.jobs.folder import JobFolder, Order, load_shard
+from zcor.app.jobs.folder import JobFolder, Order
+from zcor.app.jobs.shards import SavedShard
 from zcor.app.logs import trace
 from zcor.app.outages import DISK_FULL, is_database_away, is_disk_full
 from zcor.app.settings import Settings
 from zcor.models.errors import ZcorError
-from zcor.models.parallel import map_shards
-from zcor.models.readers.dataset import open_dataset
+from zcor.models.parallel import map_shards, on_threads
+from zcor.models.readers.dataset import Dataset, open_dataset
 from zcor.models.readers.options import ReadOptions, parse_as_of
-from zcor.models.records.histories import Histories
 from zcor.models.risk.scorer import Scorer
-from zcor.models.risk.scores import Scores
 from zcor.models.store.artifact import Artifact
 
 BYTES_PER_ROW = 8
 """Limits the rows of an upload, since a small Parquet file can hold billions of equal ones."""
 
-PAUSE_SECONDS = 0.002
-"""Between audit commits, so that a request which waits for SQLite's one writer gets its turn."""
-
 
 def run_job(settings: Settings, database: Engine, job: Job) -> dict[str, Any]:
-    """Score what is left. A shard is saved only after its audit records, and neither is written twice."""
+    """Score the shards that are not saved yet, and then audit them: a job that fails gives no answers."""
     jobs, folder = Jobs(database), JobFolder(settings, job.id)
     order = Order.model_validate_json(folder.order.read_bytes())
-    scorer = Scorer(Artifact.open(order.model))
+    score = partial(Scorer(Artifact.open(order.model)).score, explain=order.explain)
+    with _open_upload(order, folder, settings) as dataset:
+        shards, total = [folder.shard(number) for number in range(len(dataset.shards))], Tally()
+        missing = []
+        for number, shard in enumerate(shards):
+            if shard.patients():
+                total.add(shard.load())
+            else:
+                missing.append(number)
+        jobs.advance(job.id, patients=dataset.patients, patients_done=total.patients)
+        scored = map_shards(score, [dataset.shards[number] for number in missing])
+        for number, scores in zip(missing, scored, strict=True):
+            shards[number].save(scores)
+            total.add(scores)
+            jobs.advance(job.id, patients_done=total.patients)
+    if settings.audit:
+        _audit(database, job, shards)
+    remarks = [_without_paths(remark, folder) for remark in dataset.remarks]
+    return {"summary": {"statuses": total.statuses, "remarks": remarks}, "tally": total}
 
-    def score(histories: Histories) -> tuple[Scores, list[str]]:
-        scores = scorer.score(histories)
-        return scores, _audited_results(scores) if settings.audit else []
 
+def _open_upload(order: Order, folder: JobFolder, settings: Settings) -> AbstractContextManager[Dataset]:
     shutil.rmtree(folder.scratch, ignore_errors=True)
     folder.scratch.mkdir()
     options = ReadOptions(
@@ -55,31 +72,27 @@ def run_job(settings: Settings, database: Engine, job: Job) -> dict[str, Any]:
         scratch=folder.scratch,
         max_rows=settings.max_upload_bytes // BYTES_PER_ROW,
     )
-    with open_dataset(str(folder.upload / order.data), options) as dataset:
-        saved, total = folder.shards(), Tally()
-        for path in saved:
-            total.add(load_shard(path))
-        audited = next_position(database, job.id)
-        jobs.advance(job.id, patients=dataset.patients, patients_done=total.patients)
-        for number, (scores, results) in enumerate(
-            map_shards(score, dataset.shards[len(saved) :]), len(saved)
-        ):
-            for start in range(max(0, audited - total.patients), len(results), ROWS_PER_TRANSACTION):
-                step = slice(start, start + ROWS_PER_TRANSACTION)
-                who = (job.id, job.caller, "/v1/jobs", job.model, job.input_digest)
-                with database.begin() as connection:
-                    append(connection, [Entry(*who, scores.ids[step], results[step], total.patients + start)])
-                time.sleep(PAUSE_SECONDS)
-            folder.save_shard(number, scores)
-            total.add(scores)
-            jobs.advance(job.id, patients_done=total.patients)
-    remarks = [_without_paths(remark, folder) for remark in dataset.remarks]
-    return {"summary": {"statuses": total.statuses, "remarks": remarks}, "tally": total}
+    return open_dataset(str(folder.upload / order.data), options)
 
 
-def _audited_results(scores: Scores) -> list[str]:
-    """Status, risk and notices. With the defects and entropies, a record would be ten times the size."""
-    return scores.table(measures=False).drop("patient_id", "model").to_struct().struct.json_encode().to_list()
+def _audit(database: Engine, job: Job, shards: list[SavedShard]) -> None:
+    """Write the records that are not there yet, while the next shard's are made ready."""
+    audited, firsts = next_position(database, job.id), accumulate(map(SavedShard.patients, shards), initial=0)
+
+    def rows(shard: SavedShard, first: int) -> list[NewRow]:
+        scores, done = shard.load(), max(0, audited - first)
+        # Status, risk and notices. With the rest, a record would be ten times the size.
+        table = replace(scores, explanations=None).table(measures=False).drop("patient_id", "model")[done:]
+        results = table.to_struct().struct.json_encode().to_list()
+        who = (job.id, job.caller, "/v1/jobs", job.model, job.input_digest)
+        return rows_of(Entry(*who, scores.ids[done:], results, first + done))
+
+    for row in chain.from_iterable(
+        on_threads(partial(rows, *pair) for pair in zip(shards, firsts, strict=False))
+    ):
+        with database.begin() as connection:
+            append(connection, [row])
+        time.sleep(PAUSE_SECONDS)
 
 
 def _without_paths(message: str, folder: JobFolder) -> str:
@@ -110,6 +123,7 @@ def _end_with_service() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # An interruption is no fault of the job: it goes on later.
     job_id, settings = orjson.loads(sys.stdin.buffer.readline())
     Thread(target=_end_with_service, daemon=True).start()
     sys.stdout.buffer.write(orjson.dumps(_outcome(job_id, Settings(**settings))))

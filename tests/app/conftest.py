@@ -3,7 +3,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.servers import Server
 
 

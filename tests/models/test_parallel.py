@@ -1,14 +1,11 @@
-import json
 import socket
-import subprocess
-import sys
 import time
-from contextlib import ExitStack
 
 import polars as pl
 import pytest
 from joblib import cpu_count
 
+from tests.servers import dask_cluster
 from zcor.models import parallel
 from zcor.models.errors import InputError
 from zcor.models.parallel import map_shards
@@ -16,8 +13,6 @@ from zcor.models.readers.dataset import Dataset, ReadOptions, open_dataset
 from zcor.models.readers.staging import spill
 from zcor.models.readers.staging.layout import SHARD_PATIENTS
 from zcor.models.records.requests import Invalid, from_records
-
-LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
 def numbered_shards(count):
@@ -47,24 +42,9 @@ def test_an_error_in_a_shard_reaches_the_caller():
 @pytest.fixture
 def cluster(tmp_path):
     """A scheduler's address, and its two worker processes."""
-    distributed = pytest.importorskip("distributed")
-    with ExitStack() as running:
-
-        def start(role, *options):
-            command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *LOOPBACK, *options]
-            process = running.enter_context(
-                subprocess.Popen(command, stderr=subprocess.DEVNULL, cwd=tmp_path)
-            )
-            running.callback(process.kill)
-            return process
-
-        file = ("--scheduler-file", tmp_path / "scheduler.json")
-        start("scheduler", "--port", "0", *file)
-        options = ("--nthreads", "1", "--no-nanny", "--local-directory", tmp_path, *file)
-        workers = [start("worker", *options) for _ in range(2)]
-        with distributed.Client(scheduler_file=str(file[1]), timeout=120, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield json.loads(file[1].read_text())["address"], workers
+    pytest.importorskip("distributed")
+    with dask_cluster(tmp_path, workers=2) as running:
+        yield running.address, running.workers
 
 
 def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed(

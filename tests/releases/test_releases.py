@@ -6,27 +6,76 @@ with a model of every kind and recipe, a `state` folder with a key, audit record
 """
 
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
+from itertools import product
 from pathlib import Path
 
 import pytest
+from alembic.command import upgrade
+from alembic.config import Config
+from sqlalchemy import MetaData, create_engine
 
-from tests.servers import Server
+from tests.servers import Server, wait_for
+from zcor.app.database.engine import MIGRATIONS
 
 CENTURY_DAYS = 36_500
+UNFINISHED = "f" * 32
+
+
+def copy_database(file, url):
+    """Fill PostgreSQL as the release would have: its migration, then its rows."""
+    source, target = (
+        create_engine(f"sqlite:///{file}"),
+        create_engine(url, connect_args={"options": "-c timezone=UTC"}),
+    )
+    with source.connect() as old, target.begin() as new:
+        tables = MetaData()
+        tables.reflect(old)
+        config = Config(attributes={"connection": new})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        upgrade(config, old.scalar(tables.tables["alembic_version"].select()))
+        for name, table in tables.tables.items():
+            if name != "alembic_version" and (rows := old.execute(table.select()).mappings().all()):
+                new.execute(table.insert(), rows)
+    source.dispose(), target.dispose()
+
+
+def add_unfinished_job(folder):
+    """A job as release 0.1.0 left it when it was stopped before its first shard."""
+    job = folder / "state/jobs" / UNFINISHED
+    (job / "upload").mkdir(parents=True)
+    (job / "upload/patients.csv").write_text("patient_id,sex,birth_date\np1,F,1947-12-21\np2,M,1940-03-04\n")
+    (job / "upload/diagnoses.csv").write_text("patient_id,date,code\np1,2012-06-07,I10\np2,2020-02-11,I10\n")
+    model = next(folder.glob("store/default/*/"))
+    order = {"model": str(model), "data": "", "as_of": None, "date_order": None}
+    (job / "order.json").write_text(json.dumps(order))
+    with closing(sqlite3.connect(folder / "state/zcor.sqlite")) as database, database:
+        database.execute(
+            "INSERT INTO jobs (id, caller, input_digest, model, demo, status, created, patients_done) "
+            "SELECT ?, caller, input_digest, model, demo, 'running', created, 0 FROM jobs LIMIT 1",
+            [UNFINISHED],
+        )
 
 
 @pytest.fixture(
-    scope="module", params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name
+    scope="module",
+    params=list(product(sorted(Path(__file__).parent.glob("*.tar.xz")), ["sqlite", "postgresql"])),
+    ids=lambda param: f"{param[0].name}-{param[1]}",
 )
 def release(request, tmp_path_factory):
     """A server on the release's files, and what the release answered."""
     folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(request.param) as archive:
+    with tarfile.open(request.param[0]) as archive:
         archive.extractall(folder, filter="data")
     expected = json.loads((folder / "expected.json").read_text())
-    keep = {"audit_retention_days": CENTURY_DAYS, "job_retention_hours": 24 * CENTURY_DAYS}
-    with Server(folder / "store", folder, model="default", **keep) as server:
+    settings = {"audit_retention_days": CENTURY_DAYS, "job_retention_hours": 24 * CENTURY_DAYS}
+    add_unfinished_job(folder)
+    if request.param[1] == "postgresql":
+        settings["database_url"] = request.getfixturevalue("postgres").new_database()
+        copy_database(folder / "state/zcor.sqlite", settings["database_url"])
+    with Server(folder / "store", folder, model="default", **settings) as server:
         server.client.headers["Authorization"] = f"Bearer {expected['key']}"
         yield server, expected
 
@@ -67,6 +116,18 @@ def test_the_finished_job_gives_its_results(release):
     assert_holds(
         list(map(json.loads, server.client.get(job["results"]).text.splitlines())), expected["results"]
     )
+
+
+def test_an_unfinished_job_ends_as_it_would_have_and_its_records_follow_the_old_ones(release):
+    server, expected = release
+    job = f"/v1/jobs/{UNFINISHED}"
+    state = wait_for(lambda: (state := server.client.get(job).json())["finished"] and state)
+    assert state["status"] == "succeeded", state
+    rows = map(json.loads, server.client.get(state["results"]).text.splitlines())
+    assert [row["as_of"] for row in rows] == ["2020-02-11"] * 2  # The data's last date.
+    records = server.audit(id=UNFINISHED)
+    assert [each["patient_id"] for each in records] == ["p1", "p2"]
+    assert records[0]["sequence"] > expected["audit"][-1]["sequence"]
 
 
 def test_the_key_is_still_needed(release):

@@ -1,24 +1,25 @@
 """Looking up audit records. A search is a POST, so that no patient id stands in a URL."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import chain, islice
 from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
-from sqlalchemy import RowMapping
 from typing_extensions import TypedDict
 
 from zcor.app.api.dependencies import (
     Body,
     KeyedCall,
-    encode,
 )
 from zcor.app.api.problems import Problem
 from zcor.app.api.schemas import json_body
-from zcor.app.database.audit import find_records
+from zcor.app.database import audit
+from zcor.app.settings import MEGABYTE
 from zcor.models.records.parsing import FEW_FIELDS, validated
 
 router = APIRouter(tags=["audit"])
@@ -69,23 +70,33 @@ def _search(body: bytes) -> AuditSearch:
 async def search_records(call: KeyedCall, body: Body) -> Response:
     """Records that match every field given, oldest first. Only an auditor sees other callers' records."""
     search = await call.compute(_search, body)
-    return _listed(await asyncio.to_thread(find_records, call.service.database, call.caller, **dict(search)))
+    found = audit.read_records(call.service.database, call.caller, **search.model_dump(exclude={"limit"}))
+    return await asyncio.to_thread(_listed, islice(found, search.limit))
 
 
 @router.get("/v1/audit/{audit_id}", response_model=list[AuditRecord])
 def read_records(call: KeyedCall, audit_id: str) -> Response:
     """The records behind an `X-Audit-Id`: one for each patient of that request."""
-    limit = call.service.settings.max_batch_patients
-    if not (records := find_records(call.service.database, call.caller, limit + 1, id=audit_id)):
+    found = audit.read_records(call.service.database, call.caller, id=audit_id)
+    if (first := next(found, None)) is None:
         raise Problem(404, "there is no such audit record")
-    if len(records) > limit:
+    if audit.next_position(call.service.database, first.id) > call.service.settings.max_batch_patients:
         raise Problem(422, "this id has too many records for one answer: page through /v1/audit/search")
-    return _listed(records)
+    return _listed(chain([first], found))
 
 
-def _listed(records: Sequence[RowMapping]) -> Response:
-    fields = AuditRecord.__annotations__
-    listed = [
-        {**{name: row[name] for name in fields}, "result": orjson.Fragment(row["result"])} for row in records
-    ]
-    return Response(encode(listed), media_type="application/json")
+def _listed(records: Iterator[audit.Record]) -> Response:
+    """A JSON list, sent in pieces, since results can be large. A failure in the first still gets a status."""
+    pieces = _pieces(records)
+    return StreamingResponse(chain([next(pieces)], pieces), media_type="application/json")
+
+
+def _pieces(records: Iterator[audit.Record]) -> Iterator[bytes]:
+    piece = bytearray(b"[")
+    for place, record in enumerate(records):
+        piece += b"," if place else b""
+        piece += orjson.dumps(record._asdict() | {"result": orjson.Fragment(record.result)})
+        if len(piece) > MEGABYTE:
+            yield bytes(piece)
+            piece.clear()
+    yield bytes(piece + b"]")

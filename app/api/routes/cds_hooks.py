@@ -26,7 +26,7 @@ from zcor.app.api.problems import Problem
 from zcor.app.api.routes.fhir import example_bundle, example_resources
 from zcor.app.api.schemas import OUTCOME, errors, json_body
 from zcor.app.api.service import Service
-from zcor.app.database.audit import find_records
+from zcor.app.database.audit import read_records
 from zcor.app.database.keys import Caller
 from zcor.models.errors import InputError
 from zcor.models.icd.targets import Target
@@ -157,5 +157,5 @@ def _read_feedback(body: bytes) -> list[tuple[str, bytes]]:
 
 
 def _patient_of(call: Call, card: str) -> str | None:
-    records = find_records(call.service.database, call.caller, 1, id=card.replace("-", "").lower())
-    return records[0]["patient_id"] if records else None
+    records = read_records(call.service.database, call.caller, id=card.replace("-", "").lower())
+    return next((record.patient_id for record in records), None)

@@ -2,8 +2,12 @@
 
 import asyncio
 import re
-from datetime import UTC, datetime, timedelta
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
 from hashlib import sha256
+from threading import Lock
 from typing import Annotated, Any
 
 import orjson
@@ -18,7 +22,7 @@ from zcor.app.api.problems import Problem
 from zcor.app.api.schemas import EXAMPLE_PATIENT, errors, json_body
 from zcor.app.database.jobs import Job, Jobs, Status
 from zcor.app.jobs.downloads import MEDIA_TYPES, Format, download
-from zcor.app.jobs.folder import JobFolder, Order, jobs_root, try_lock
+from zcor.app.jobs.folder import JobFolder, Order, try_lock
 from zcor.app.jobs.uploads import FORM, REQUIRED_TABLES, TABLES, Upload
 from zcor.models.files import atomically
 from zcor.models.readers.options import DateOrder, parse_as_of
@@ -27,7 +31,14 @@ from zcor.models.records.requests import PatientRecord
 router = APIRouter(tags=["jobs"])
 
 SILENCE_SECONDS = 300
-"""A stalled upload must not keep its place in the queue for ever."""
+"""A stalled upload must not keep its files for ever."""
+
+MAX_UPLOADS = 32
+"""Of one caller, to one worker, at once."""
+
+_uploads: Counter[str] = Counter()
+_queue_lock = Lock()
+_LATER = {"Retry-After": "30"}
 
 
 class JobState(TypedDict):
@@ -69,35 +80,31 @@ async def create_job(
     response: Response,
     as_of: Annotated[str | None, Query(description="A date or `last`, as for `zcor score`")] = None,
     date_order: Annotated[DateOrder | None, Query(description="How to read 01/02/2020")] = None,
+    explain: Annotated[bool, Query(description="Add what drives each risk")] = False,
     idempotency_key: Annotated[str | None, Header(description="Sent again, it gives the same job")] = None,
 ) -> JobState:
     """Score an upload in the background. The `Location` header says where to follow it."""
     parse_as_of(as_of)
     key = sha256(idempotency_key.encode()).hexdigest() if idempotency_key else None
-    jobs, artifact = Jobs(call.service.database), model.artifact
-    folder = JobFolder(call.service.settings, call.id)
-    folder.upload.mkdir(parents=True)
-    with try_lock(folder.path):
-        try:
-            await asyncio.to_thread(_check_room, call, key)
-            data, content = await _receive(call, folder)
-            order = Order(model=artifact.folder.resolve(), data=data, as_of=as_of, date_order=date_order)
-            await asyncio.to_thread(_save, order, folder)
-        except BaseException:
-            folder.remove()
-            raise
-        digest = call.service.digest_key.copy()
-        digest.update(orjson.dumps([content, sorted(call.request.query_params.items())]))
-        new = Job(
-            call.id,
-            call.caller.name,
-            key,
-            digest.hexdigest(),
-            artifact.reference,
-            artifact.manifest.demo,
-            datetime.now(UTC),
+    service, artifact, caller = call.service, model.artifact, call.caller.name
+    folder = JobFolder(service.settings, call.id)
+    await asyncio.to_thread(_check_room, call, key)
+    with _arriving(call, folder):
+        data, content = await _receive(call, folder)
+        order = Order(
+            model=artifact.folder.resolve(),
+            data=data,
+            as_of=as_of,
+            date_order=date_order,
+            explain=explain,
+            accepted=date.today(),
         )
-        job = await asyncio.to_thread(jobs.add, new)
+        await asyncio.to_thread(_save, order, folder)
+        digest = service.digest_key.copy()
+        digest.update(orjson.dumps([content, sorted(call.request.query_params.items())]))
+        demo, now = artifact.manifest.demo, datetime.now(UTC)
+        new = Job(call.id, caller, key, digest.hexdigest(), artifact.reference, demo, now)
+        job = await asyncio.to_thread(_enqueue, call, new)
     if job is not new:
         await asyncio.to_thread(folder.remove)
         if job.input_digest != new.input_digest:
@@ -107,11 +114,32 @@ async def create_job(
 
 
 def _check_room(call: Call, key: str | None) -> None:
-    settings = call.service.settings
-    waiting = len(list(jobs_root(settings).glob("*/upload")))  # With this one, and others still arriving.
-    if waiting > settings.max_queued_jobs and not Jobs(call.service.database).with_key(call.caller.name, key):
-        detail = f"{settings.max_queued_jobs} jobs are unfinished: try again when one has ended"
-        raise Problem(429, detail, headers={"Retry-After": "30"})
+    jobs, limit = Jobs(call.service.database), call.service.settings.max_queued_jobs
+    if len(jobs.unfinished()) >= limit and not jobs.with_key(call.caller.name, key):
+        raise Problem(429, f"{limit} jobs are unfinished: try again when one has ended", headers=_LATER)
+
+
+def _enqueue(call: Call, job: Job) -> Job:
+    with _queue_lock:
+        _check_room(call, job.idempotency_key)  # Other uploads may have ended meanwhile.
+        return Jobs(call.service.database).add(job)
+
+
+@contextmanager
+def _arriving(call: Call, folder: JobFolder) -> Iterator[None]:
+    """Hold an upload's folder. It counts against its caller alone, so a stalled one keeps no one else out."""
+    if _uploads[call.caller.name] >= MAX_UPLOADS:
+        raise Problem(429, f"{MAX_UPLOADS} of your uploads are still arriving", headers=_LATER)
+    _uploads[call.caller.name] += 1
+    try:
+        folder.upload.mkdir(parents=True)
+        with try_lock(folder.path):
+            yield
+    except BaseException:
+        folder.remove()
+        raise
+    finally:
+        _uploads[call.caller.name] -= 1
 
 
 async def _receive(call: Call, folder: JobFolder) -> tuple[str, str]:
@@ -166,7 +194,7 @@ def read_results(
     headers = {"Content-Disposition": f'attachment; filename="{job.id}.{format}"'}
     if call.service.settings.audit:
         headers["X-Audit-Id"] = job.id
-    content = download(JobFolder(call.service.settings, job.id), format)
+    content = download(JobFolder(call.service.settings, job.id), job.patients, format)
     return StreamingResponse(content, headers=headers, media_type=MEDIA_TYPES[format])
 
 

@@ -15,6 +15,7 @@ from zcor.app.api.dependencies import (
     encode,
 )
 from zcor.app.api.schemas import json_body
+from zcor.app.jobs.folder import RECORDS_PREFIX, try_lock
 from zcor.app.settings import Settings
 from zcor.models.errors import InputError, LimitError
 from zcor.models.readers.options import ReadOptions
@@ -78,7 +79,7 @@ async def read_records(call: KeyedCall, body: Body) -> Response:
 
 def _convert(body: bytes, settings: Settings) -> bytes:
     files = validated(_FILES, body)["files"]
-    with TemporaryDirectory(prefix="records-", dir=settings.state) as scratch:
+    with TemporaryDirectory(prefix=RECORDS_PREFIX, dir=settings.state) as scratch, try_lock(Path(scratch)):
         folder = Path(scratch, "upload")
         _save(files, folder)
         try:

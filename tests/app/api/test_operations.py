@@ -13,7 +13,6 @@ from tests import drills
 from tests.servers import Server, wait_for
 from zcor.app.api.drift import stability_index
 from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
-from zcor.models.store.store import Store
 
 
 def metric(server, name, /, **labels):
@@ -38,9 +37,7 @@ def test_two_workers_count_together_and_follow_promotions(serve, own_store):
 
     drills.promotion(server, own_store, "test", connections=8, rounds=1)
 
-    damaged = Store(own_store).open(drills.second_version(own_store, "test"))
-    (damaged.folder / next(iter(damaged.manifest.files))).write_text("damaged")
-    (own_store / "test" / "ACTIVE").write_text(damaged.manifest.version)
+    drills.promote_damaged(own_store, "test")
     wait_for(lambda: metric(server, "zcor_model_refused", name="test"))
     assert server.client.post("/v1/score", json=patient).json() == answers[0]
 

@@ -2,22 +2,25 @@
 
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import text
+from sqlalchemy import func, select, text
 
-from zcor.app.database import audit
-from zcor.app.database.audit import Entry, delete_expired_records, find_records, next_position
+from zcor.app.database import audit, retention
+from zcor.app.database.audit import Entry, next_position, read_records, withdraw_step
 from zcor.app.database.engine import MIGRATIONS, open_database
 from zcor.app.database.jobs import Job, Jobs
 from zcor.app.database.keys import Caller, KeyRing, create_key, list_keys, revoke_keys
-from zcor.app.database.schema import REVISION, audit_records, metadata
+from zcor.app.database.retention import delete_expired_records
+from zcor.app.database.schema import REVISION, audit_patients, audit_records, metadata
 from zcor.app.database.tokens import first_use, forget_expired_tokens
 from zcor.app.settings import Settings
 from zcor.models.errors import InputError
@@ -40,7 +43,11 @@ def database(settings):
 
 def append(database, *entries):
     with database.begin() as connection:
-        audit.append(connection, entries)
+        audit.append(connection, [row for each in entries for row in audit.rows_of(each)])
+
+
+def find_records(database, viewer, limit, **search):
+    return [record._asdict() for record in islice(read_records(database, viewer, **search), limit)]
 
 
 def entry(id, *patients, caller="ehr"):
@@ -111,10 +118,73 @@ def test_only_records_past_their_retention_are_deleted(database):
     while delete_expired_records(database, retention_days=1):
         pass
     assert [row["id"] for row in find_records(database, AUDITOR, 10)] == ["new"]
+    with database.connect() as connection:
+        assert connection.scalar(select(func.count()).select_from(audit_patients)) == 0
 
 
-def test_keys_are_stored_hashed_and_revoked_by_id_or_name(database):
-    ring = KeyRing(database)
+def test_packed_answers_are_read_back_one_by_one(database):
+    ids = [None if number % 7 == 0 else f"p{number % 3000}é" for number in range(4001)]
+    results = [f'{{"n":{number}}}' for number in range(4001)]
+    append(database, entry("a", "p1é"), Entry("b", "ehr", "/v1/jobs", "m@1", "digest", ids, results))
+    records = list(read_records(database, route="/v1/jobs"))
+    assert [(each.position, each.patient_id, each.result) for each in records] == list(
+        zip(range(4001), ids, results, strict=True)
+    )
+    assert [each.sequence for each in records] == list(range(2, 4003))
+    assert list(read_records(database, after=records[2500].sequence)) == records[2501:]
+    found = [(each.id, each.position) for each in read_records(database, patient_id="p1é")]
+    assert found == [("a", 0), ("b", 1), ("b", 3001)]
+    assert next_position(database, "b") == 4001
+
+
+def test_records_appear_in_the_order_of_their_numbers_and_none_is_used_twice(database):
+    with ThreadPoolExecutor(1) as other:
+        with database.begin() as slow:
+            audit.append(slow, audit.rows_of(entry("first", "p")))
+            second = other.submit(append, database, entry("second", "p"))
+            assert not wait([second], 0.2).done and not list(read_records(database))
+        second.result()
+    with database.begin() as connection:
+        assert withdraw_step(connection, "second")
+    append(database, entry("third", "p"))
+    assert [(each.sequence, each.id) for each in read_records(database)] == [(1, "first"), (3, "third")]
+
+
+def test_retention_does_not_follow_a_jump_of_the_clock_but_catches_up(database, monkeypatch):
+    start = datetime.now(UTC)
+
+    def kept_at(moment):
+        monkeypatch.setattr(retention, "datetime", SimpleNamespace(now=lambda _: moment))
+        while delete_expired_records(database, retention_days=10):
+            pass
+        return len(list(read_records(database)))
+
+    append(database, entry("a", "p"))
+    day, minute = 24 * HOUR, HOUR / 60
+    for moment in (
+        start,
+        start + 2600 * day,
+        start + 2600 * day + minute,
+        start - 9000 * day,
+        start + 6 * day,
+    ):
+        assert kept_at(moment) == 1
+    # After a real pause, retention stands an hour before the record's end, and goes on at double speed.
+    assert kept_at(start + 10 * day - HOUR) == 1
+    kept = [kept_at(start + 40 * day + step * 10 * minute) for step in range(5)]
+    assert (kept[:3], kept[-1]) == ([1, 1, 1], 0)
+
+
+def test_a_record_dated_by_a_slow_clock_stays_with_its_neighbours(database):
+    append(database, entry("before", "p"), entry("misdated", "p"))
+    with database.begin() as connection:
+        misdated = audit_records.update().where(audit_records.c.id == "misdated")
+        connection.execute(misdated.values(time=datetime(1970, 1, 2, tzinfo=UTC)))
+    assert not delete_expired_records(database, retention_days=1)
+
+
+def test_keys_are_stored_hashed_and_revoked_by_id_or_name(database, tmp_path):
+    ring = KeyRing(database, tmp_path)
     assert not ring.in_use
     old, new = create_key(database, "ehr"), create_key(database, "ehr", auditor=True)
     assert old.split("_")[2] not in str(list_keys(database))
@@ -122,7 +192,7 @@ def test_keys_are_stored_hashed_and_revoked_by_id_or_name(database):
     ring.refresh()
     assert (ring.caller(old), ring.caller(new)) == (None, Caller("ehr", auditor=True))
     assert revoke_keys(database, "ehr") == 1
-    assert KeyRing(database).in_use and KeyRing(database).caller(new) is None
+    assert KeyRing(database, tmp_path).in_use and KeyRing(database, tmp_path).caller(new) is None
     with pytest.raises(InputError, match="no key in use"):
         revoke_keys(database, "ehr")
     with pytest.raises(InputError, match="name"):

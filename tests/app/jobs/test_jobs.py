@@ -14,12 +14,13 @@ from tests import drills
 from tests.servers import ZCOR, wait_for
 from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
 from zcor.models.parallel import map_shards
-from zcor.models.readers.dataset import open_dataset
+from zcor.models.readers.dataset import ReadOptions, open_dataset
 from zcor.models.readers.staging.layout import SHARD_PATIENTS
 from zcor.models.risk.results import write_results
 from zcor.models.store.store import Store
 
 NDJSON = {"Content-Type": "application/x-ndjson"}
+LAST = {"as_of": "last"}
 PATIENTS = 5 * SHARD_PATIENTS + 7
 
 
@@ -34,7 +35,7 @@ def tables(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def expected(tables, scorer):
-    with open_dataset(str(tables)) as dataset:
+    with open_dataset(str(tables), ReadOptions("last")) as dataset:
         return list(map_shards(scorer.score, dataset.shards))
 
 
@@ -43,7 +44,7 @@ def files_of(server, state):
 
 
 def test_results_in_every_format_are_those_of_the_command(server, tables, expected, tmp_path):
-    state = server.finished(server.submit(tables))
+    state = server.finished(server.submit(tables, params=LAST))
     assert (state["status"], state["patients"], state["patients_done"]) == ("succeeded", PATIENTS, PATIENTS)
     assert sum(state["statuses"].values()) == PATIENTS and state["demo"] and state["remarks"]
     for format, asked in (("ndjson", {}), ("csv", {"headers": {"Accept": "text/csv"}})):
@@ -129,7 +130,7 @@ def test_a_bad_upload_is_refused_and_not_kept(server, upload, status):
 def test_a_job_keeps_its_model_and_can_be_cancelled_and_results_expire(serve, own_store, tables):
     server = serve(own_store, max_queued_jobs=2, job_retention_hours=3 / 3600)
     first = Store(own_store).open("test")
-    running, waiting = server.submit(tables), server.client.post("/v1/jobs", json=[PATIENT])
+    running, waiting = server.submit(tables, params=LAST), server.client.post("/v1/jobs", json=[PATIENT])
     assert server.client.post("/v1/jobs", json=[PATIENT]).status_code == 429
     Store(own_store).promote(drills.second_version(own_store, "test"))
     wait_for(lambda: server.client.get(running.headers["location"]).json()["status"] == "running")
@@ -144,7 +145,7 @@ def test_a_job_keeps_its_model_and_can_be_cancelled_and_results_expire(serve, ow
 
 
 def test_a_job_whose_process_keeps_dying_fails_and_frees_the_queue(server, tables):
-    job = server.submit(tables)
+    job = server.submit(tables, params=LAST)
 
     def kill_its_process():
         for children in Path(f"/proc/{server.process.pid}/task").glob("*/children"):

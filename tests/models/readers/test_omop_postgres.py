@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from tests.models.readers.reading import example_bodies, read
 from tests.models.readers.writers import omop
-from tests.postgres import postgres, postgres_url  # noqa: F401
 from zcor.models.errors import InputError
 from zcor.models.readers.omop import database
 
