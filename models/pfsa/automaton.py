@@ -67,7 +67,7 @@ class Automaton:
     def log_likelihood(self, sequences: Sequences) -> Floats:
         """Algorithm 2 for each sequence, in bits a symbol: infinite if impossible, NaN if empty."""
         sequences = sequences.checked(self.alphabet_size)
-        bits = surprisals(self.word_tables, Words.of(sequences, self.alphabet_size))
+        bits, _ = surprisals(self.word_tables, Words.of(sequences, self.alphabet_size))
         with np.errstate(invalid="ignore"):
             return np.divide(bits, np.diff(sequences.offsets))
 

@@ -1,9 +1,8 @@
 """Algorithm 2, exactly, without its matrix products.
 
-A state and a symbol fix the next state, so a sequence has one path from each starting state, and its
-probability is the sum over those paths, weighted by the stationary distribution. Paths that meet stay
-together: once all have met, one table look-up for each word is the whole cost. Indices are unsigned because
-Numba then leaves out its test for negative ones.
+A state and a symbol fix the next state, so a sequence is read backwards, a word of several symbols at a
+time: from each state, the probability of the words from here on is that of the first word, times that of the
+rest from where it leads. Indices are unsigned because Numba then leaves out its test for negative ones.
 """
 
 import math
@@ -12,14 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zcor.models.compiled import Floats, Ints, inlined_step, kernel, step
-from zcor.models.pfsa.sequences import Bytes, Words
+from zcor.models.compiled import Floats, Ints, inlined_step, kernel
+from zcor.models.pfsa.sequences import Words
 
 States = NDArray[np.uint16]
 
-# Probabilities are multiplied, and scaled up by this power of two before they can underflow.
-RESCALE_BITS = 256
-RESCALE = 2.0**RESCALE_BITS
+SPARE_BITS = 700  # How far a probability may fall between rescalings, well short of underflow.
 
 
 class WordTables(NamedTuple):
@@ -28,6 +25,7 @@ class WordTables(NamedTuple):
     successors: States  # [words, states]
     probabilities: Floats  # [words, states]
     stationary: Floats  # [states]
+    stride: int  # How many words can be read between rescalings.
 
     @classmethod
     def of(
@@ -41,81 +39,51 @@ class WordTables(NamedTuple):
         for symbols in spellings.T:
             edges = symbols[:, None] * states + reached
             reached, chance = moves[edges], chance * chances[edges]
-        return cls(reached.astype(np.uint16), chance, stationary)
-
-
-class Paths(NamedTuple):
-    """Working space: the state that the path from each starting state has reached, and its weight."""
-
-    states: States
-    weights: Floats
-
-
-@step
-def new_paths(tables: WordTables) -> Paths:
-    return Paths(np.empty(len(tables.stationary), np.uint16), np.empty(len(tables.stationary), np.float64))
+        least = chance.min(where=chance > 0, initial=0.5)
+        return cls(reached.astype(np.uint16), chance, stationary, max(1, int(SPARE_BITS / -math.log2(least))))
 
 
 @inlined_step
-def synchronise(
-    tables: WordTables, first: int, last: int, words: Bytes, start: int, end: int, paths: Paths
-) -> tuple[int, float, float]:
-    """Follow the paths from states `first` to `last - 1` until they have all met or the words end.
-
-    Returns the position reached, the paths' total weight, and the bits by which that has been scaled up.
-    """
-    successors, probabilities, stationary = tables
-    states, weights = paths
-    low, high = np.uint64(first), np.uint64(last)
-    for path in range(low, high):
-        states[path] = path
-        weights[path] = stationary[path]
-    position, total, bits = start, 1.0, 0.0
-    apart = last - first > 1
-    while apart and position < end:
-        word = words[np.uint64(position)]
-        position += 1
-        leader = successors[word, states[low]]
-        total, apart = 0.0, False
-        for path in range(low, high):
-            weights[path] *= probabilities[word, states[path]]
-            states[path] = successors[word, states[path]]
-            total += weights[path]
-            apart |= states[path] != leader
-        while total < 1 / RESCALE and total > 0:
-            for path in range(low, high):
-                weights[path] *= RESCALE
-            total *= RESCALE
-            bits += RESCALE_BITS
-    return position, total, bits
+def prepend(tables: WordTables, word: np.uint8, first: int, last: int, endings: Floats, row: int) -> None:
+    """Fill a row of `endings`, for states `first` to `last - 1`, from the other row and one more word."""
+    successors, probabilities, _, _ = tables
+    for state in range(np.uint64(first), np.uint64(last)):
+        endings[row, state] = probabilities[word, state] * endings[row ^ 1, successors[word, state]]
 
 
 @inlined_step
-def surprisal(
-    tables: WordTables, first: int, last: int, words: Bytes, start: int, end: int, paths: Paths
-) -> float:
-    """-log2 of the probability of `words[start:end]` under the automaton of states `first` to `last - 1`."""
-    met, probability, bits = synchronise(tables, first, last, words, start, end, paths)
-    state = paths.states[first]
-    for position in range(np.uint64(met), np.uint64(end)):
-        probability *= tables.probabilities[words[position], state]
-        state = tables.successors[words[position], state]
-        while probability < 1 / RESCALE and probability > 0:
-            probability *= RESCALE
-            bits += RESCALE_BITS
-    return bits - math.log2(probability)
+def rescale(stationary: Floats, first: int, last: int, endings: Floats, row: int, divide: bool) -> float:
+    """-log2 of the row's probability from the stationary distribution. Dividing by it averts underflow."""
+    total = 0.0
+    for state in range(np.uint64(first), np.uint64(last)):
+        total += stationary[state] * endings[row, state]
+    for state in range(np.uint64(first), np.uint64(last if divide and total > 0 else first)):
+        endings[row, state] /= total
+    return -math.log2(total)
 
 
-def surprisals(tables: WordTables, sequences: Words) -> Floats:
-    """The `surprisal` of each sequence under one automaton."""
-    bits = np.empty(len(sequences.starts))
-    _surprisals(tables, sequences, 0, len(tables.stationary), bits)
-    return bits
+def surprisals(tables: WordTables, sequences: Words) -> tuple[Floats, Floats]:
+    """-log2 of each sequence's probability, and the posterior probability of each of its starting states."""
+    count = len(sequences.starts)
+    bits, ratios = np.zeros(count), np.empty((count, len(tables.stationary)))
+    _surprisals(tables, sequences, bits, ratios)
+    return bits, ratios * tables.stationary
 
 
 @kernel
-def _surprisals(tables: WordTables, sequences: Words, first: int, last: int, bits: Floats) -> None:
+def _surprisals(tables: WordTables, sequences: Words, bits: Floats, ratios: Floats) -> None:
     starts, ends, words = sequences
-    paths = new_paths(tables)
+    states = len(tables.stationary)
+    endings = np.empty((2, states))
     for sequence in range(len(bits)):
-        bits[sequence] = surprisal(tables, first, last, words, starts[sequence], ends[sequence], paths)
+        start, end = starts[sequence], ends[sequence]
+        for state in range(states):
+            endings[end & 1, state] = 1
+        while end > start:
+            stop = max(start, end - tables.stride)
+            for i in range(end - 1, stop - 1, -1):
+                prepend(tables, words[np.uint64(i)], 0, states, endings, i & 1)
+            bits[sequence] += rescale(tables.stationary, 0, states, endings, stop & 1, True)
+            end = stop
+        for state in range(states):
+            ratios[sequence, state] = endings[start & 1, state]

@@ -38,7 +38,7 @@ def infer(sequences: Sequences, alphabet_size: int, seed: int, max_states: int =
             candidates[transitions.tobytes()] = estimate(first_guess, fitting_words, rounds=1)
 
     by_size = sorted(candidates.values(), key=lambda automaton: automaton.states)
-    bits = np.array([surprisals(automaton.word_tables, held_out_words) for automaton in by_size])
+    bits = np.array([surprisals(automaton.word_tables, held_out_words)[0] for automaton in by_size])
     return estimate(by_size[_first_as_good_as_best(bits)], words)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from zcor.models.compiled import Floats, Ints, kernel
 from zcor.models.pfsa.automaton import Automaton
-from zcor.models.pfsa.likelihood import WordTables, new_paths, synchronise
+from zcor.models.pfsa.likelihood import States, surprisals
 from zcor.models.pfsa.sequences import Sequences, Words, vocabulary
 
 MAX_ROUNDS = 8
@@ -48,7 +48,8 @@ def expected_counts(automaton: Automaton, words: Words) -> Floats:
     """The expected number of times that each state emits each symbol."""
     states, alphabet_size = automaton.states, automaton.alphabet_size
     word_counts = np.zeros(automaton.word_tables.probabilities.shape)
-    _count_words(automaton.word_tables, words, 0, states, word_counts)
+    _, posteriors = surprisals(automaton.word_tables, words)
+    _count_words(automaton.word_tables.successors, words, posteriors, word_counts)
 
     moves = np.column_stack([automaton.transitions, np.arange(states)]).ravel()  # A blank stays put.
     counts = np.zeros(len(moves))
@@ -62,19 +63,12 @@ def expected_counts(automaton: Automaton, words: Words) -> Floats:
 
 
 @kernel
-def _count_words(tables: WordTables, sequences: Words, first: int, last: int, counts: Floats) -> None:
+def _count_words(successors: States, sequences: Words, posteriors: Floats, counts: Floats) -> None:
     starts, ends, words = sequences
-    paths = new_paths(tables)
     for sequence in range(len(starts)):
-        start, end = starts[sequence], ends[sequence]
-        met, total, _ = synchronise(tables, first, last, words, start, end, paths)
-        for origin in range(first, last):
-            weight, state = paths.weights[origin] / total, np.uint16(origin)
+        for origin in range(posteriors.shape[1]):
+            weight, state = posteriors[sequence, origin], np.uint16(origin)
             if weight > NEGLIGIBLE_WEIGHT:
-                for position in range(np.uint64(start), np.uint64(met)):
+                for position in range(np.uint64(starts[sequence]), np.uint64(ends[sequence])):
                     counts[words[position], state] += weight
-                    state = tables.successors[words[position], state]
-        state = paths.states[first]
-        for position in range(np.uint64(met), np.uint64(end)):
-            counts[words[position], state] += 1
-            state = tables.successors[words[position], state]
+                    state = successors[words[position], state]
