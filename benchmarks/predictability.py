@@ -28,8 +28,7 @@ from tests.servers import Server
 from zcor.models.compiled import Floats, Ints
 from zcor.models.icd.codes import dotted, system_of
 from zcor.models.icd.hierarchy import CATEGORY, symbols
-from zcor.models.predictability.lanes import LANES
-from zcor.models.predictability.matches import WORK_SHAPE, correlated_entropies
+from zcor.models.predictability.matches import WORK_SHAPE, correlated_entropy
 from zcor.models.predictability.next_diagnoses import NextDiagnoses, tokenise
 from zcor.models.predictability.ngrams import BOUNDARY
 from zcor.models.predictability.profile import profiles
@@ -61,17 +60,15 @@ def of_length(histories: Histories, length: int, most: int) -> Histories:
 
 @njit
 def entropies(sequences: Ints) -> Floats:
-    work, out = np.empty(WORK_SHAPE, np.int16), np.empty(len(sequences))
-    for row in range(0, len(sequences), LANES):
-        correlated_entropies(sequences[row:], sequences.shape[1], work, out[row:])
+    work, out = np.zeros(WORK_SHAPE, np.uint64), np.empty(len(sequences))
+    for row in range(len(sequences)):
+        out[row] = correlated_entropy(sequences[row], sequences.shape[1], work)
     return out
 
 
 def entropy(histories: Histories, length: int, goal: int) -> Result:
     keys = symbols(of_length(histories, length, 10_000 // length).diagnoses.codes, CATEGORY)
     sequences = np.array([np.unique(row, return_inverse=True)[1] for row in keys.reshape(-1, length)])
-    # Whole sets of lanes, as a patient's levels and shuffles make.
-    sequences = sequences[: len(sequences) // LANES * LANES]
     python = peer_python("scikit-mobility", ["scikit-mobility==1.3.1", "numpy<2", "shapely<2"], "3.9")
     with TemporaryDirectory() as folder:
         np.save(Path(folder, "sequences.npy"), sequences)

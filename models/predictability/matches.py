@@ -7,78 +7,94 @@ inside the first k symbols. Symbols are numbered from 0, and there are no more o
 from math import log2
 
 import numpy as np
+from numpy.typing import NDArray
 
-from zcor.models.compiled import Floats, Ints, step
-from zcor.models.predictability.lanes import LANES, larger, load, plus_one, smaller, store, where_equal, zeros
-from zcor.models.predictability.sequence import mix
+from zcor.models.compiled import Ints, inlined_step, step
+from zcor.models.hashing import ABSENT, find_slot, mix, slots_for
 
-SHORT = 3000
-"""Up to this length, comparing all pairs of positions in vector registers beats the linear method."""
+Bits = NDArray[np.uint64]
 
-WORK_SHAPE = (3, SHORT, LANES)
-"""Of the int16 scratch space that `correlated_entropies` needs."""
+SHORT = 512
+"""Up to this length, matching with sets of bits beats the linear method."""
+WORDS = SHORT // 64
+BLOCK = 16
+"""Loops run over a multiple of this many positions, which leaves their vector instructions no remainder."""
+ONE = np.uint64(1)
+BELOW = np.array([2 ** min(k, 64) - 1 for k in range(SHORT)], np.uint64)
 
-
-@step
-def correlated_entropies(sequences: Ints, length: int, work: Ints, entropies: Floats) -> None:
-    """Of `LANES` sequences at once: the first `length` symbols of each row."""
-    if length <= SHORT:
-        _match_by_pairs(sequences, length, work)
-    bits = length * log2(length)
-    for lane in range(LANES):
-        matched = 0
-        if length <= SHORT:
-            for k in range(length):
-                matched += work[2, k, lane]
-        else:
-            matched = _match_by_automaton(sequences[lane], length)
-        entropies[lane] = bits / (length + matched)
+SPARE, SAME, ENDS = 0, 1, WORDS + 2
+WORK_SHAPE = (ENDS + WORDS, 2 * SHORT + 8)  # Rows a power of 2 apart would compete for the processor's cache.
+"""Of the zeroed uint64 scratch space that `correlated_entropy` needs."""
 
 
 @step
-def _match_by_pairs(sequences: Ints, length: int, work: Ints) -> None:
-    """Leave the longest matches in `work[2]`. Going backwards, follows the match at each distance."""
-    symbols, matches, longest_matches = work[0], work[1], work[2]
-    for k in range(length):
-        for lane in range(LANES):
-            symbols[k, lane] = sequences[lane, k]
-        store(matches, k, zeros())
-    for k in range(length - 1, -1, -1):
-        symbol, longest, limit = load(symbols, k), zeros(), zeros()
-        for distance in range(1, k + 1):
-            limit = plus_one(limit)  # A match ends before k.
-            longer = smaller(plus_one(load(matches, distance)), limit)
-            match = where_equal(load(symbols, k - distance), symbol, longer)
-            store(matches, distance, match)
-            longest = larger(longest, match)
-        store(longest_matches, k, longest)
+def correlated_entropy(symbols: Ints, length: int, work: Bits) -> float:
+    """Of the first `length` symbols."""
+    matched = (
+        _match_by_bits(symbols, length, work) if length <= SHORT else _match_by_automaton(symbols, length)
+    )
+    return length * log2(length) / (length + matched)
+
+
+@step
+def _match_by_bits(symbols: Ints, length: int, work: Bits) -> int:
+    """The sum of the longest matches: for each size, how many positions have a match that long.
+
+    Sets of positions are held 64 to a word, and a word to a row of `work`. Column k of the `SAME` rows holds
+    the positions with k's symbol, and of the `ENDS` rows those before k where a match for k ends. The row
+    before `ENDS` stays zero, and `SPARE` is left so. Unsigned indices let the loops over k vectorise.
+    """
+    words, count, padded = (length + 63) // 64, np.uint64(length), np.uint64(-(-length // BLOCK) * BLOCK)
+    for word in range(words):
+        first = np.uint64(64 * word)
+        for k in range(first, min(count, first + np.uint64(64))):
+            work[SPARE, np.uint64(symbols[k])] |= ONE << (k - first)
+        for k in range(first, count):
+            work[SAME + word, k] = work[SPARE, np.uint64(symbols[k])]
+        for k in range(padded):
+            work[SPARE, k] = 0
+        work[SAME + word, count] = 0
+
+    matched = 0
+    for size in range(count):
+        for word in range(words - 1, -1, -1):
+            first = np.uint64(64 * word)
+            for k in range(first, padded):
+                moved = work[ENDS + word, k] << ONE | work[ENDS + word - 1, k] >> np.uint64(63)
+                allowed = moved if size else ~np.uint64(0) * np.uint64(k < count)
+                work[ENDS + word, k] = ends = allowed & work[SAME + word, k + size] & BELOW[k - first]
+                work[SPARE, k] |= ends
+        found = 0
+        for k in range(padded):
+            found += work[SPARE, k] != 0
+            work[SPARE, k] = 0
+        if not found:
+            break
+        matched += found
+    return matched
 
 
 @step
 def _match_by_automaton(symbols: Ints, length: int) -> int:
     """The sum of the longest matches in linear time, from the sequence's suffix automaton."""
-    states = np.empty((2 * length + 1, 4), np.int64)
-    longest, link, first_end, last_edge = states[:, 0], states[:, 1], states[:, 2], states[:, 3]
-    edges = np.empty((6 * length, 4), np.int64)  # A hash table of (source, symbol), never over half full.
-    source, label, target, sibling = edges[:, 0], edges[:, 1], edges[:, 2], edges[:, 3]
-    absent, root, no_edge = 0, 1, len(edges)
-    for edge in range(len(edges)):
-        source[edge] = absent
-    longest[root], link[root], last_edge[root] = 0, absent, no_edge
+    states, edges = np.empty((4, 2 * length + 1), np.int64), np.empty((4, 3 * length), np.int64)
+    longest, link, first_end, last_edge = states[0], states[1], states[2], states[3]
+    key, label, target, sibling = edges[0], edges[1], edges[2], edges[3]
+    slots = np.full(slots_for(len(key)), ABSENT)  # Finds an edge by its state and symbol.
+    root = whole = count = made = 0
+    longest[root], link[root], last_edge[root] = 0, ABSENT, ABSENT
 
-    whole = count = root
     for end in range(length):
         symbol, state = symbols[end], whole
         whole = count = count + 1
-        longest[whole], link[whole], first_end[whole], last_edge[whole] = end + 1, root, end, no_edge
-        while state != absent:
-            edge = _find_edge(edges, state, symbol)
-            if source[edge] != absent:
+        longest[whole], link[whole], first_end[whole], last_edge[whole] = end + 1, root, end, ABSENT
+        while state != ABSENT:
+            edge = _edge(slots, key, state, symbol)
+            if edge != ABSENT:
                 break
-            source[edge], label[edge], target[edge], sibling[edge] = state, symbol, whole, last_edge[state]
-            last_edge[state] = edge
+            made = _add_edge(slots, edges, last_edge, made, state, symbol, whole)
             state = link[state]
-        if state == absent:
+        if state == ABSENT:
             continue
         old = link[whole] = target[edge]
         if longest[old] == longest[state] + 1:
@@ -86,25 +102,21 @@ def _match_by_automaton(symbols: Ints, length: int) -> int:
         clone = count = count + 1
         longest[clone], link[clone], first_end[clone] = longest[state] + 1, link[old], first_end[old]
         link[old] = link[whole] = clone
-        copied, previous = last_edge[old], no_edge
-        while copied != no_edge:
-            edge = _find_edge(edges, clone, label[copied])
-            source[edge], label[edge] = clone, label[copied]
-            target[edge], sibling[edge] = target[copied], previous
-            copied, previous = sibling[copied], edge
-        last_edge[clone] = previous
-        while state != absent:
-            edge = _find_edge(edges, state, symbol)
+        copied, last_edge[clone] = last_edge[old], ABSENT
+        while copied != ABSENT:
+            made = _add_edge(slots, edges, last_edge, made, clone, label[copied], target[copied])
+            copied = sibling[copied]
+        while state != ABSENT:
+            edge = _edge(slots, key, state, symbol)
             if target[edge] != old:
                 break
-            target[edge] = clone
-            state = link[state]
+            target[edge], state = clone, link[state]
 
     # The match at k, less its first symbol, is a match at k + 1.
     state, size, matched = root, 0, 0
     for k in range(length):
         while k + size < length:
-            following = target[_find_edge(edges, state, symbols[k + size])]
+            following = target[_edge(slots, key, state, symbols[k + size])]
             if first_end[following] >= k:
                 break
             state, size = following, size + 1
@@ -116,10 +128,15 @@ def _match_by_automaton(symbols: Ints, length: int) -> int:
     return matched
 
 
-@step
-def _find_edge(edges: Ints, state: int, symbol: int) -> int:
-    """The slot that holds this edge, or the empty one where it belongs."""
-    slot = (mix(state, symbol) >> 32) * len(edges) >> 31
-    while edges[slot, 0] and (edges[slot, 0] != state or edges[slot, 1] != symbol):
-        slot = slot + 1 if slot + 1 < len(edges) else 0
-    return slot
+@inlined_step
+def _edge(slots: Ints, key: Ints, state: int, symbol: int) -> int:
+    return int(slots[find_slot(slots, key, mix(state, symbol))])
+
+
+@inlined_step
+def _add_edge(slots: Ints, edges: Ints, last_edge: Ints, edge: int, state: int, symbol: int, to: int) -> int:
+    """Returns the next edge's number."""
+    edges[0, edge], edges[1, edge] = mix(state, symbol), symbol
+    edges[2, edge], edges[3, edge] = to, last_edge[state]
+    slots[find_slot(slots, edges[0], edges[0, edge])] = last_edge[state] = edge
+    return edge + 1

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zcor.models.compiled import Floats, Ints, kernel, step
+from zcor.models.hashing import ABSENT, find_slot, mix, slots_for
 from zcor.models.icd.hierarchy import LEVELS, symbol
 from zcor.models.icd.table import CodeTable, code_table
 from zcor.models.predictability.fano import fano_bound
-from zcor.models.predictability.lanes import LANES
-from zcor.models.predictability.matches import WORK_SHAPE, correlated_entropies
-from zcor.models.predictability.sequence import arrange, deal, find_visits, last_days, mix
+from zcor.models.predictability.matches import WORK_SHAPE, correlated_entropy
+from zcor.models.predictability.sequence import arrange, deal, find_visits, last_days
 from zcor.models.records.histories import Histories
 
-SHUFFLES = LANES // len(LEVELS) - 1  # With the real order, at every level, they fill the lanes.
-SLOTS_PER_SYMBOL = 4
+SHUFFLES = 3
+"""How many other orders of its visits a history is compared with."""
 
 MEASURES = (
     "entropy_{}_length",
@@ -88,9 +88,8 @@ def _measure(table: CodeTable, offsets: Ints, days: Ints, codes: Ints, as_of: In
     scratch = np.empty((7 + LEVEL_COUNT, room), np.int64)
     visits, dealt, hashes, rows = scratch[0], scratch[1], scratch[2], scratch[3]
     sequence, keys, counts, numbered = scratch[4], scratch[5], scratch[6], scratch[7:]
-    slots = np.empty(SLOTS_PER_SYMBOL * room, np.int32)
-    work = np.empty(WORK_SHAPE, np.int16)
-    sequences, entropies = np.empty((LANES, room), np.int32), np.empty(LANES)
+    slots, work = np.empty(slots_for(2 * room), np.int32), np.zeros(WORK_SHAPE, np.uint64)
+    entropies = np.empty((LEVEL_COUNT, SHUFFLES + 1))
 
     for patient in range(len(as_of)):
         start = offsets[patient]
@@ -107,36 +106,29 @@ def _measure(table: CodeTable, offsets: Ints, days: Ints, codes: Ints, as_of: In
             deal(count, seed, shuffle, dealt)
             arrange(days, codes, visits, dealt, count, hashes, rows)
             for level in range(LEVEL_COUNT):
-                lane = shuffle * LEVEL_COUNT + level
                 for place in range(length):
-                    sequences[lane, place] = numbered[level, np.uint64(rows[place] - start)]
-        correlated_entropies(sequences, length, work, entropies)
+                    sequence[place] = numbered[level, np.uint64(rows[place] - start)]
+                entropies[level, shuffle] = correlated_entropy(sequence, length, work)
         for level in range(LEVEL_COUNT):
             distinct, shuffled = int(values[patient, level, DISTINCT]), 0.0
-            for lane in range(level + LEVEL_COUNT, LANES, LEVEL_COUNT):
-                shuffled += fano_bound(entropies[lane], distinct) / SHUFFLES
-            values[patient, level, CORRELATED] = entropies[level]
-            values[patient, level, CORRELATED_BOUND] = fano_bound(entropies[level], distinct)
+            for shuffle in range(1, SHUFFLES + 1):
+                shuffled += fano_bound(entropies[level, shuffle], distinct) / SHUFFLES
+            values[patient, level, CORRELATED] = entropies[level, 0]
+            values[patient, level, CORRELATED_BOUND] = fano_bound(entropies[level, 0], distinct)
             values[patient, level, SHUFFLED_BOUND] = shuffled
 
 
 @step
-def _number(symbols: Ints, length: int, slots: Ints, keys: Ints, counts: Ints, numbers: Ints) -> int:
-    """Number the symbols from 0 and count each, with a hash table. Returns how many are distinct."""
-    size = SLOTS_PER_SYMBOL * length
-    for slot in range(size):
-        slots[slot] = length  # Empty.
+def _number(symbols: Ints, length: int, room: Ints, keys: Ints, counts: Ints, numbers: Ints) -> int:
+    """Number the symbols from 0 and count each. Returns how many are distinct."""
+    slots = room[: slots_for(2 * length)]
+    slots.fill(ABSENT)
     distinct = 0
     for place in range(length):
         # Taking the symbol for a new one at first spares a branch that the processor cannot foresee.
-        keys[distinct], counts[distinct] = symbols[place], 0
-        slot = (mix(symbols[place], length) >> 32) * size >> 31
-        while True:
-            number = min(int(slots[slot]), distinct)
-            if keys[number] == symbols[place]:
-                break
-            slot = slot + 1 if slot + 1 < size else 0
-        numbers[place] = slots[slot] = number
+        keys[distinct], counts[distinct] = mix(symbols[place], 0), 0
+        slot = find_slot(slots, keys, keys[distinct])
+        numbers[place] = slots[slot] = number = distinct if slots[slot] == ABSENT else slots[slot]
         counts[number] += 1
         distinct += number == distinct
     return distinct

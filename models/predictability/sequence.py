@@ -8,10 +8,10 @@ Shuffling single codes would be no fair baseline: a real visit never holds a cod
 import numpy as np
 
 from zcor.models.compiled import Ints, kernel, step
+from zcor.models.hashing import mix
 from zcor.models.icd.codes import KEY_MASK
 from zcor.models.records.histories import NO_DATE, Histories
-
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+from zcor.models.sorting import sort_by
 
 
 def last_days(histories: Histories) -> Ints:
@@ -55,15 +55,6 @@ def _sequences(
 
 
 @step
-def mix(value: int, salt: int) -> int:
-    """A 63-bit hash of two integers (SplitMix64's finaliser)."""
-    x = np.uint64(value) + (np.uint64(salt) + np.uint64(1)) * GOLDEN
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((x ^ (x >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
-
-
-@step
 def find_visits(days: Ints, codes: Ints, start: int, stop: int, as_of: int, visits: Ints) -> tuple[int, int]:
     """Fill `visits` with the first row of each visit up to `as_of`, then the row after the last.
 
@@ -99,13 +90,4 @@ def arrange(days: Ints, codes: Ints, visits: Ints, dealt: Ints, count: int, hash
         for row in range(visits[dealt[date]], visits[dealt[date] + 1]):
             hashes[end], rows[end] = mix(codes[row] & KEY_MASK, elapsed), row
             end += 1
-        # Shellsort: an insertion sort for a usual visit, and still quick for a batch entry of thousands.
-        gap = end - begin
-        while gap > 1:
-            gap = gap // 3 | 1 if gap > 12 else 1
-            for unsorted in range(begin + gap, end):
-                moved_hash, moved_row, place = hashes[unsorted], rows[unsorted], unsorted
-                while place - gap >= begin and hashes[place - gap] > moved_hash:
-                    hashes[place], rows[place] = hashes[place - gap], rows[place - gap]
-                    place -= gap
-                hashes[place], rows[place] = moved_hash, moved_row
+        sort_by(hashes, rows, begin, end)

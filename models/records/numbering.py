@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zcor.models.compiled import Ints, inlined_step, kernel, step
+from zcor.models.compiled import Ints, inlined_step, kernel
+from zcor.models.hashing import ABSENT as ABSENT
+from zcor.models.hashing import find_slot
 
 if TYPE_CHECKING:
     import polars as pl
-
-ABSENT = -1
 
 
 def hashed(cells: "pl.Series", seed: int = 0) -> Ints:
@@ -81,7 +81,7 @@ def _number(
         if row and hashes[row] == hashes[row - 1]:
             numbers[row] = numbers[row - 1]
             continue
-        slot = _slot(slots, known, hashes[row])
+        slot = find_slot(slots, known, hashes[row])
         if insert and slots[slot] == ABSENT:
             if count == len(known):
                 return count, False
@@ -89,12 +89,3 @@ def _number(
             count += 1
         numbers[row] = slots[slot]
     return count, True
-
-
-@step
-def _slot(slots: Ints, known: Ints, value: int) -> int:
-    mask = len(slots) - 1
-    slot = (value ^ value >> 32) & mask
-    while slots[slot] != ABSENT and known[slots[slot]] != value:
-        slot = (slot + 1) & mask
-    return slot

@@ -7,8 +7,9 @@ import numpy as np
 from zcor.models.compiled import Floats, Ints, kernel, step
 from zcor.models.icd.codes import ROW_MASK
 from zcor.models.risk.features.layout import CATEGORY_COUNT, Layout
-from zcor.models.risk.features.summary import Summary, quantile, ratio, sort, summarise
+from zcor.models.risk.features.summary import Summary, quantile, ratio, summarise
 from zcor.models.risk.features.windows import Windows
+from zcor.models.sorting import sort_by
 
 HIGH_SCORE, LOW_SCORE = 2.0, 0.5
 
@@ -88,7 +89,7 @@ def p_score_features(
 @step
 def _aggregate(out: Floats, values: Floats) -> Summary:
     """Write the `AGGREGATES`, leaving `values` sorted."""
-    sort(values)
+    sort_by(values, values, 0, len(values))
     summary = summarise(values)
     for part in range(MEDIAN):
         out[part] = summary[part]

@@ -7,29 +7,26 @@ from hypothesis import strategies as st
 from numba import njit
 
 from tests.models.predictability import naive
-from zcor.models.predictability.lanes import LANES
-from zcor.models.predictability.matches import SHORT, WORK_SHAPE, _match_by_automaton, correlated_entropies
+from zcor.models.predictability.matches import SHORT, WORK_SHAPE, _match_by_automaton, correlated_entropy
 
 
 @njit
-def both_ways(sequences):
-    work, entropies, length = np.full(WORK_SHAPE, 7, np.int16), np.empty(LANES), sequences.shape[1]
-    correlated_entropies(sequences, length, work, entropies)
-    return entropies, length * log2(length) / (length + _match_by_automaton(sequences[0], length))
+def both_ways(symbols):
+    work, length = np.zeros(WORK_SHAPE, np.uint64), len(symbols)
+    correlated_entropy(np.arange(SHORT) % 3, SHORT, work)  # An earlier patient must leave no trace.
+    by_automaton = length * log2(length) / (length + _match_by_automaton(symbols, length))
+    return correlated_entropy(symbols, length, work), by_automaton
 
 
 def estimates(sequence):
-    _, numbers = np.unique(list(sequence), return_inverse=True)
-    in_lanes, by_automaton = both_ways(np.tile(numbers, (LANES, 1)))
-    return in_lanes[0], by_automaton
+    return both_ways(np.unique(list(sequence), return_inverse=True)[1])
 
 
-@pytest.mark.parametrize("length", [2, 61, SHORT, SHORT + 1])
-def test_each_lane_has_its_own_sequence(length):
-    alphabets = np.arange(2, LANES + 2)[:, None]
-    sequences = np.random.default_rng(length).integers(alphabets, size=(LANES, length))
-    expected = [naive.correlated_entropy(row) for row in sequences.tolist()]
-    assert both_ways(sequences)[0] == pytest.approx(expected, rel=1e-12)
+@pytest.mark.parametrize("length", [2, 61, 64, 65, 128, 129, SHORT, SHORT + 1])
+@pytest.mark.parametrize("alphabet", [1, 2, 5, 17])
+def test_lengths_around_a_word_and_around_the_change_of_method(alphabet, length):
+    sequence = np.random.default_rng(length).integers(alphabet, size=length).tolist()
+    assert estimates(sequence) == pytest.approx((naive.correlated_entropy(sequence),) * 2, rel=1e-12)
 
 
 @pytest.mark.parametrize(
