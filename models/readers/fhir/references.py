@@ -9,7 +9,6 @@ from zcor.models.readers.fhir.resources import Identifier, Reference, Resource
 
 _URL = re.compile(r"(?:https?://(.*)/)?([A-Z][A-Za-z]+/[^/]+)(?:/_history/[^/]*)?")
 _TYPED = re.compile(r"([A-Z][A-Za-z]+)[/?]")
-_LONGEST_URL = 2000
 
 
 class Name(Struct, frozen=True, array_like=True, gc=False):
@@ -50,7 +49,7 @@ def type_of(reference: Reference) -> str:
 def from_url(url: str) -> Name:
     if "?identifier=" in url:
         return Name(unquote(url))
-    match = _URL.fullmatch(url) if url.count("/") > 1 and len(url) <= _LONGEST_URL else None
+    match = _URL.fullmatch(url) if url.count("/") > 1 else None
     return Name(match[2], (match[1] or "").lower()) if match else Name(url)
 
 

@@ -9,6 +9,9 @@ from zcor.models.errors import InputError
 
 MAX_CODINGS = 200
 
+Key = Annotated[str, Meta(max_length=2000)]
+"""An id, identifier or URL. It is copied wherever it is used."""
+
 
 class FhirError(InputError):
     """`expression` is the FHIRPath of the element at fault. No value from the input is quoted."""
@@ -70,12 +73,12 @@ class Concept(Element, frozen=True):
 
 
 class Identifier(Element, frozen=True):
-    system: str | None = None
-    value: str | None = None
+    system: Key | None = None
+    value: Key | None = None
 
 
 class Reference(Element, frozen=True):
-    reference: str | None = None
+    reference: Key | None = None
     type: str | None = None
     identifier: Identifier = Identifier()
     display: str | None = None
@@ -94,7 +97,7 @@ class Modifiable(Element, frozen=True, kw_only=True):
 class Resource(Modifiable, frozen=True, kw_only=True, tag_field="resourceType", tag=True):
     """Each class is named after its `resourceType`."""
 
-    id: str | None = None
+    id: Key | None = None
     identifier: tuple[Identifier, ...] = ()
     contained: tuple[Any, ...] = ()
 
@@ -257,7 +260,7 @@ class EntryResponse(Element, frozen=True):
 
 
 class Entry(Modifiable, frozen=True):
-    full_url: str | None = None
+    full_url: Key | None = None
     resource: Any = None
     search: EntrySearch = EntrySearch()
     request: EntryRequest | None = None

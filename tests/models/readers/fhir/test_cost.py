@@ -76,6 +76,11 @@ def test_a_long_claim_is_read_whole():
     assert len(read_bundle(bundle(patient(), billed), {}).record["diagnoses"]) == 24 * 600
 
 
+def test_a_reference_is_not_copied_at_any_length():
+    with pytest.raises(InputError, match=r"patient.reference: .*2000"):
+        read_bundle(claim([], "2020", subject="Patient/" + "x" * 2000), {})
+
+
 def test_a_drugs_name_is_not_copied_at_any_length():
     product = {"resourceType": "Medication", "id": "m", "code": {"text": "Aricept " + "x" * 50_000}}
     use = {"resourceType": "MedicationRequest", "subject": to("Patient/p")}
