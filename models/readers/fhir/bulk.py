@@ -1,6 +1,5 @@
 """FHIR as DATA: a Bulk Data export, a folder of Bundles, or one such file."""
 
-import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -12,6 +11,7 @@ import msgspec
 from pydantic_core import from_json
 
 from zcor.models.errors import InputError, LimitError
+from zcor.models.files import scratch_folder
 from zcor.models.readers.fhir.chart import record_of
 from zcor.models.readers.fhir.index import Index
 from zcor.models.readers.fhir.labels import Label
@@ -86,7 +86,7 @@ def labels(path: Path) -> dict[str, Label]:
 
 def _records(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[PatientRecord | Invalid]:
     reader = Reader(load_snomed_map(options.snomed_map) if options.snomed_map else {})
-    with tempfile.TemporaryDirectory(dir=options.scratch) as scratch, closing(Index(Path(scratch))) as index:
+    with scratch_folder(options.scratch) as scratch, closing(Index(scratch)) as index:
         others = {
             file.name: other
             for file in _files(path)
