@@ -65,8 +65,7 @@ def forecast(model: NGrams, weights: Floats, reading: Reading, position: int, ou
     tokens, nodes, past, stage = reading
     order, size = len(start), first_child[ROOT + 1] - first_child[ROOT]
     weight, blend = weights[stage[position]], out[order]
-    for token in range(len(blend)):
-        blend[token] = 0
+    blend.fill(0)
     for earlier in range(position - min(past[position], MEMORY), position):
         if not blend[tokens[earlier]]:
             shares = _own_shares(tokens, position, past[position], tokens[earlier])
@@ -77,12 +76,8 @@ def forecast(model: NGrams, weights: Floats, reading: Reading, position: int, ou
         context = context_of(start, tokens, nodes, position, depth)
         each, shorter, floor = smoothing(counts, context, size, delta)
         row, below = out[depth], out[max(depth - 1, 0)]
-        if depth:
-            for token in range(size):
-                row[token] = below[token] * shorter + floor
-        else:
-            for token in range(size):
-                row[token] = shorter / size + floor
+        for token in range(size):
+            row[token] = (below[token] * shorter if depth else shorter / size) + floor
         if context != ABSENT:
             for child in range(first_child[context], first_child[context + 1]):
                 row[symbols[child]] += counts[child, SEEN] * each

@@ -15,7 +15,7 @@ ROOT, ABSENT = 0, -1
 SEEN, TOTAL, ESCAPE = range(3)
 
 BLOCK = 256
-"""Tokens whose nodes are fetched from memory together, before any arithmetic waits for one."""
+"""This many tokens' counts are read in a loop of their own, so that the cache misses overlap."""
 
 
 class NGrams(NamedTuple):
@@ -62,8 +62,7 @@ class NGrams(NamedTuple):
         return -np.log2(self.probabilities(tokens, nodes)).mean(axis=0)  # type: ignore[no-any-return]
 
 
-# The steps have no branches. A branch would make Numba count references to their arrays at every call,
-# and would keep the processor from fetching several nodes at once.
+# These steps avoid branches, with which Numba would count references to their arrays at every call.
 
 
 @step
@@ -88,7 +87,7 @@ def _locate(model: NGrams, tokens: Ints, nodes: Ints) -> None:
     size = first_child[ROOT + 1] - first_child[ROOT]
     for position in range(len(tokens)):
         nodes[position, 0] = first_child[ROOT] + (tokens[position] if tokens[position] < size else UNKNOWN)
-    # One depth at a time, the searches do not wait for each other's memory.
+    # Searches of one depth are independent, so the processor overlaps their reads of memory.
     for depth in range(1, len(start)):
         for position in range(len(tokens)):
             nodes[position, depth] = ABSENT

@@ -125,7 +125,7 @@ def _number(symbols: Ints, length: int, room: Ints, keys: Ints, counts: Ints, nu
     slots.fill(ABSENT)
     distinct = 0
     for place in range(length):
-        # Taking the symbol for a new one at first spares a branch that the processor cannot foresee.
+        # Written as if new, and kept only if it is: this avoids an unpredictable branch.
         keys[distinct], counts[distinct] = mix(symbols[place], 0), 0
         slot = find_slot(slots, keys, keys[distinct])
         numbers[place] = slots[slot] = number = distinct if slots[slot] == ABSENT else slots[slot]

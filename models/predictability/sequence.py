@@ -10,7 +10,7 @@ import numpy as np
 from zcor.models.compiled import Ints, kernel, step
 from zcor.models.hashing import mix
 from zcor.models.icd.codes import KEY_MASK
-from zcor.models.records.histories import NO_DATE, Histories
+from zcor.models.records.histories import NO_DATE, Events, Histories
 from zcor.models.sorting import sort_by
 
 
@@ -25,25 +25,15 @@ def last_days(histories: Histories) -> Ints:
 
 def sequences(histories: Histories, shuffle: int = 0) -> tuple[Ints, Ints]:
     """Each history's length, and all their codes end to end. Shuffle 0 is the real order."""
-    offsets, days, codes = histories.diagnoses
-    lengths, rows = np.empty(len(histories), np.int64), np.empty(len(codes), np.int64)
-    scratch = np.empty((3, len(codes) + 1), np.int64)
-    total = _sequences(offsets, days, codes, last_days(histories), shuffle, scratch, lengths, rows)
-    return lengths, codes[rows[:total]]
+    lengths, rows = _sequences(histories.diagnoses, last_days(histories), shuffle)
+    return lengths, histories.diagnoses.codes[rows]
 
 
 @kernel
-def _sequences(
-    offsets: Ints,
-    days: Ints,
-    codes: Ints,
-    as_of: Ints,
-    shuffle: int,
-    scratch: Ints,
-    lengths: Ints,
-    rows: Ints,
-) -> int:
-    visits, dealt, hashes = scratch[0], scratch[1], scratch[2]
+def _sequences(diagnoses: Events, as_of: Ints, shuffle: int) -> tuple[Ints, Ints]:
+    offsets, days, codes = diagnoses
+    scratch, lengths = np.empty((4, len(codes) + 1), np.int64), np.empty(len(as_of), np.int64)
+    visits, dealt, hashes, rows = scratch[0], scratch[1], scratch[2], scratch[3]
     total = 0
     for patient in range(len(as_of)):
         count, seed = find_visits(days, codes, offsets[patient], offsets[patient + 1], as_of[patient], visits)
@@ -51,7 +41,7 @@ def _sequences(
         arrange(days, codes, visits, dealt, count, hashes, rows[total:])
         lengths[patient] = visits[count] - offsets[patient]
         total += lengths[patient]
-    return total
+    return lengths, rows[:total]
 
 
 @step

@@ -20,7 +20,7 @@ NEGLIGIBLE_WEIGHT = 1e-9
 def refit(automaton: Automaton, sequences: Sequences) -> Automaton:
     """The same states and transitions, with probabilities estimated from these sequences."""
     words = Words.of(sequences.checked(automaton.alphabet_size), automaton.alphabet_size)
-    # A trace of every symbol, so that a sequence the automaton finds impossible is still counted.
+    # Every symbol gets a tiny probability, so that an impossible sequence is still counted.
     possible = 0.999999 * automaton.probabilities + 0.000001 / automaton.alphabet_size
     return estimate(Automaton(automaton.transitions, possible), words)
 
@@ -51,7 +51,7 @@ def expected_counts(automaton: Automaton, words: Words) -> Floats:
     _, posteriors = surprisals(automaton.word_tables, words)
     _count_words(automaton.word_tables.successors, words, posteriors, word_counts)
 
-    moves = np.column_stack([automaton.transitions, np.arange(states)]).ravel()  # A blank stays put.
+    moves = np.column_stack([automaton.transitions, np.arange(states)]).ravel()  # A blank keeps the state.
     counts = np.zeros(len(moves))
     word, state = np.nonzero(word_counts)
     weights = word_counts[word, state]

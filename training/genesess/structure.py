@@ -60,7 +60,7 @@ def _strongly_connected(transitions: Ints, counts: Ints) -> tuple[Ints, Ints]:
     """Line 19: of the components that no transition leaves, the one whose identifiers occur most."""
     components = closed_components(transition_matrix(transitions, np.ones(transitions.shape)))
     kept = max(components, key=lambda states: int(counts[states].sum()))
-    # In an order that does not depend on the origin, a structure that is found twice looks the same twice.
+    # States are ordered by their counts, so that equal structures from different starts compare equal.
     kept = kept[np.argsort(counts[kept, 0] / (counts[kept].sum(axis=1) + 1), kind="stable")]
     labels = np.zeros(len(transitions), np.int64)
     labels[kept] = np.arange(len(kept))

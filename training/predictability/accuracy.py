@@ -6,7 +6,7 @@ import numpy as np
 
 from zcor.models.compiled import Floats, Ints, kernel
 from zcor.models.predictability.mixture import STAGES, Reading, components, forecast, mixed
-from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, NGrams
+from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, ROOT, NGrams
 
 WEIGHING_TOKENS = 200_000
 ROWS_PER_STAGE = 5_000
@@ -39,7 +39,7 @@ def fit_weights(model: NGrams, tokens: Ints, nodes: Ints) -> Floats:
         usable = slice(None) if stage else slice(model.order)  # The first code has no history of its own.
         rows = np.flatnonzero((reading.stage == stage) & (reading.tokens != BOUNDARY))
         observed = np.ascontiguousarray(parts[_spread(rows, ROWS_PER_STAGE), usable].T)
-        # A stage with little data keeps near the stage before, and no weight reaches zero.
+        # The prior keeps a stage with little data near the previous one, and every weight above zero.
         prior = 0.05 + 5 * weights[stage - 1, usable]
         weight = np.full(len(observed), 1 / len(observed))
         for _ in range(ROUNDS):
@@ -61,31 +61,24 @@ def assess(model: NGrams, weights: Floats, tokens: Ints, nodes: Ints) -> Accurac
     return Accuracy(np.append(bits, np.nan), (places < 1).mean(axis=0), (places < 5).mean(axis=0))
 
 
-def ranks(model: NGrams, weights: Floats, reading: Reading, positions: Ints) -> Ints:
-    """[position, predictor]: how many diagnoses it prefers to the true one. Positions ascend."""
-    scores = np.zeros((model.order + 2, max(model.size, reading.tokens.max() + 1)))
-    out = np.empty((len(positions), len(scores)), np.int64)
-    _rank(model, weights, reading, positions, scores, out)
-    return out
-
-
 def _spread(positions: Ints, most: int) -> Ints:
     return positions if len(positions) <= most else positions[np.arange(most) * len(positions) // most]
 
 
 @kernel
-def _rank(
-    model: NGrams, weights: Floats, reading: Reading, positions: Ints, scores: Floats, out: Ints
-) -> None:
-    tokens, commonest = reading.tokens, scores[len(scores) - 1]
+def ranks(model: NGrams, weights: Floats, reading: Reading, positions: Ints) -> Ints:
+    """[position, predictor]: how many diagnoses it prefers to the true one. Positions ascend."""
+    tokens, count = reading.tokens, len(model.start) + 2
+    size = model.first_child[ROOT + 1] - model.first_child[ROOT]
+    scores = np.zeros((count, max(size, tokens.max() + 1)))
+    commonest, out = scores[count - 1], np.empty((len(positions), count), np.int64)
     counted = 0
     for row in range(len(positions)):
         position, truth = positions[row], tokens[positions[row]]
         begin = position - reading.past[position]
         if counted <= begin:
             counted = begin
-            for token in range(len(commonest)):
-                commonest[token] = 0
+            commonest.fill(0)
         while counted < position:
             # The fraction breaks ties in favour of the latest.
             commonest[tokens[counted]] = int(commonest[tokens[counted]]) + 1 + counted / len(tokens)
@@ -97,3 +90,4 @@ def _rank(
             for other in range(len(diagnoses)):
                 better += (diagnoses[other] > score) | ((diagnoses[other] == score) & (other < true))
             out[row, predictor] = better if score > 0 else MISSED
+    return out

@@ -41,7 +41,7 @@ def _branch(
 
     Taking positions in order of symbol, a parent meets its children in order, so nothing is hashed or sorted.
     """
-    children, latest, first = 0, 1, 1
+    children, latest, first = 0, 1, 1  # Columns of `families`: the second is reused for the first child.
     families[0, children], families[0, latest], symbols[0] = 1, BOUNDARY, BOUNDARY  # The start tokens.
     for place in range(len(tokens)):
         position = by_symbol[place]
@@ -73,15 +73,10 @@ def tally(model: NGrams, tokens: Ints, nodes: Ints, sign: int) -> None:
             counts[context, ESCAPE] += sign * ((before == 0) | (before + sign == 0))
 
 
+@kernel
 def common(tokens: Ints, nodes: Ints, count: int) -> Bools:
     """Which of `count` nodes occur in enough patients to be published."""
     latest, patients = np.zeros(count, np.int32), np.zeros(count, np.int32)
-    _count_patients(tokens, nodes, latest, patients)
-    return patients >= MIN_PATIENTS
-
-
-@kernel
-def _count_patients(tokens: Ints, nodes: Ints, latest: Ints, patients: Ints) -> None:
     patient = 1
     for position in range(len(tokens)):
         for depth in range(nodes.shape[1]):
@@ -89,6 +84,7 @@ def _count_patients(tokens: Ints, nodes: Ints, latest: Ints, patients: Ints) -> 
             patients[node] += latest[node] != patient
             latest[node] = patient
         patient += tokens[position] == BOUNDARY
+    return patients >= MIN_PATIENTS
 
 
 def prune(model: NGrams, keep: Bools) -> NGrams:

@@ -26,21 +26,13 @@ from zcor.training.reports.numbers import count, decimal, is_small, percent, pla
 FEWEST_PATIENTS = 20
 
 
-def train_next_diagnoses(
-    dataset: Dataset,
-    store: Store,
-    name: str,
-    seed: int = 0,
-    cluster: str | None = None,
-    progress: Progress = silent,
-) -> Artifact:
-    store.check_name(name, "next-diagnoses")
-    settings = StudySettings(seed=seed)
+def train_next_diagnoses(dataset: Dataset, store: Store, name: str) -> Artifact:
+    """With the study's default settings, and without the study."""
+    settings = StudySettings()
     sampler = Sampler(settings.max_codes)
-    parts = map_shards(partial(Drawn.of, seed=seed), dataset.shards, cluster)
-    for drawn in progress(parts, "Sampling histories", len(dataset.shards)):
+    for drawn in map_shards(partial(Drawn.of, seed=settings.seed), dataset.shards):
         sampler.add(drawn)
-    return save_next_diagnoses(sampler.finish(), dataset, settings, store, name, progress)
+    return save_next_diagnoses(sampler.finish(), dataset, settings, store, name)
 
 
 def save_next_diagnoses(

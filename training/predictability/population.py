@@ -15,20 +15,20 @@ from zcor.training.predictability.survey import BIN_WIDTHS, DISTRIBUTED, MONDAY,
 from zcor.training.reports.numbers import is_small, suppress, suppress_parts
 
 LONGEST_GAP = 60
-WIDENING = np.unique(np.geomspace(1, 10**8, 81).round().astype(np.int64))
+LOG_EDGES = np.unique(np.geomspace(1, 10**8, 81).round().astype(np.int64))
 """Bin edges for a count with a long tail: each number at first, then ten bins to a factor of ten."""
 
 
 def flow(tallies: Tallies) -> dict[str, Any]:
     """What was read and what each rule removed."""
     totals, patients = tallies.totals, list(tallies.statuses().values())
-    fates = ("included", "in_large_visits", "in_short_histories")
+    parts = ("included", "in_large_visits", "in_short_histories")
     return {
         "patients": {"read": sum(patients), **dict(zip(STATUSES, suppress_parts(patients), strict=True))},
         "visits": {"read": suppress(totals["visits"]), "large": suppress(totals["large_visits"])},
         "diagnoses": {
             "read": suppress(totals["diagnoses"]),
-            **dict(zip(fates, suppress_parts([totals[fate] for fate in fates]), strict=True)),
+            **dict(zip(parts, suppress_parts([totals[part] for part in parts]), strict=True)),
         },
         "not_read": {name: suppress(totals[name]) for name in ("unusable", "after_as_of")},
     }
@@ -38,12 +38,12 @@ def descriptive(tallies: Tallies) -> dict[str, Any]:
     """The panels of Fig. 3, before any filter."""
     counts = tallies.counts
     return {
-        "codes_per_visit": histogram(counts["codes_per_visit"], WIDENING),
+        "codes_per_visit": histogram(counts["codes_per_visit"], LOG_EDGES),
         "weekly_visits": _weekly(counts["week"]),
-        "median_days_between_visits": histogram(counts["median_days_between_visits"], WIDENING),
+        "median_days_between_visits": histogram(counts["median_days_between_visits"], LOG_EDGES),
         "days_between_visits": histogram(counts["days_between_visits"], np.arange(1, LONGEST_GAP + 2)),
         "code_coverage": _coverage(counts["code"]),
-        "codes_per_patient": histogram(counts["codes_per_patient"], WIDENING),
+        "codes_per_patient": histogram(counts["codes_per_patient"], LOG_EDGES),
     }
 
 
@@ -103,5 +103,5 @@ def _weekly(visits: Counter[int]) -> dict[str, Any]:
 def _coverage(codes: Counter[int]) -> dict[str, Any]:
     """The share of all diagnoses that the commonest codes make up. No code is named."""
     cumulative = np.cumsum(sorted(codes.values(), reverse=True))
-    ranks = np.append(WIDENING[len(cumulative) > WIDENING], len(cumulative))
+    ranks = np.append(LOG_EDGES[len(cumulative) > LOG_EDGES], len(cumulative))
     return {"codes": ranks, "share": cumulative[ranks - 1] / cumulative[-1]}

@@ -179,9 +179,9 @@ def _prediction(levels: Results) -> list[Block]:
     for level, found in levels.items():
         predictors = found["predictors"]
         plain = [name for name in predictors if name not in PREDICTORS]
-        tightest = min(plain, key=lambda name: predictors[name]["cross_entropy"]["mean"])
-        surest = max(plain, key=lambda name: predictors[name]["top_5"]["mean"])
-        for name in dict.fromkeys(("mixed", tightest, surest, "commonest")):
+        lowest_entropy = min(plain, key=lambda name: predictors[name]["cross_entropy"]["mean"])
+        most_accurate = max(plain, key=lambda name: predictors[name]["top_5"]["mean"])
+        for name in dict.fromkeys(("mixed", lowest_entropy, most_accurate, "commonest")):
             each = predictors[name]
             rows.append(
                 [

@@ -130,14 +130,14 @@ class Validation:
 
 
 def _derived(bits: dict[str, float], alphabet: int) -> dict[str, Any]:
-    def carried(function: Callable[[float], float]) -> dict[str, float]:
+    def transformed(function: Callable[[float], float]) -> dict[str, float]:
         low, high = sorted((function(bits["low"]), function(bits["high"])))
         return {"mean": function(bits["mean"]), "low": low, "high": high}
 
     return {
         "cross_entropy": bits,
-        "perplexity": carried(lambda entropy: 2**entropy),
-        "predictability": carried(lambda entropy: fano_bound(float(entropy), alphabet)),
+        "perplexity": transformed(lambda entropy: 2**entropy),
+        "predictability": transformed(lambda entropy: fano_bound(float(entropy), alphabet)),
     }
 
 

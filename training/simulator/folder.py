@@ -46,7 +46,7 @@ def simulate(
     firsts = range(0, patients, size)
     totals = np.zeros(len(TABLES), dtype=np.int64)
     with ExitStack() as stack:
-        # The patients take their name last, so that an interrupted run leaves nothing that reads as data.
+        # The patients table is renamed last, so that an interrupted run leaves nothing that reads as data.
         drafts = [
             stack.enter_context(atomically(output / f"{table}.{file_format}", shared=True))
             for table in TABLES
