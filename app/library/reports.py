@@ -40,8 +40,11 @@ class Report:
 
     def _repr_html_(self) -> str:
         # In a frame of its own, so that the page's styles and the notebook's leave each other alone.
+        page = self.html.replace(
+            "<head>", '<head><base href="about:srcdoc">', 1
+        )  # For links to its sections.
         style = "width: 100%; height: 48rem; border: 0"
-        return f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+        return f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 def check_folder(folder: Path) -> None:
@@ -60,5 +63,6 @@ def by_horizon(metrics: Mapping[str, Mapping[str, Any]]) -> pl.DataFrame:
     for years, found in metrics.items():
         rest = dict(found)
         low, high = rest.pop("auc_interval", (None, None))
-        rows.append({"horizon_years": int(years), "auc": None, "auc_low": low, "auc_high": high} | rest)
-    return pl.DataFrame(rows)
+        first = {"horizon_years": int(years), "auc": None, "auc_low": low, "auc_high": high}
+        rows.append(first | rest | {"not_evaluated": found.get("not_evaluated")})
+    return pl.DataFrame(rows, schema_overrides={"not_evaluated": pl.String}).cast({pl.Null: pl.Float64})
