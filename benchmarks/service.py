@@ -33,6 +33,7 @@ MLSERVER = [
     "opentelemetry-instrumentation-fastapi==0.67b1",
     "opentelemetry-instrumentation-grpc==0.67b1",
 ]
+AT_THE_END = {"as_of": "2023-12-31"}  # Of the simulated data.
 
 
 def measure(quick: bool) -> Iterator[Result]:
@@ -173,9 +174,19 @@ def every_route(server: Server, records: dict[int, list[Record]], seconds: float
 
 def job(server: Server, store: Path, patients: int, folder: Path) -> Iterator[Result]:
     tables = simulated(patients)
-    command = run(ZCOR, "score", tables, "--store", store, "--output", folder / "scores.parquet")
+    command = run(
+        ZCOR,
+        "score",
+        tables,
+        "--store",
+        store,
+        "--as-of",
+        AT_THE_END["as_of"],
+        "--output",
+        folder / "scores.parquet",
+    )
     started = time.perf_counter()
-    state = server.finished(server.submit(tables))
+    state = server.finished(server.submit(tables, params=AT_THE_END))
     with server.client.stream("GET", f"{state['results']}?format=parquet") as results:
         assert sum(map(len, results.raise_for_status().iter_bytes()))
     seconds = time.perf_counter() - started
@@ -187,7 +198,7 @@ def job(server: Server, store: Path, patients: int, folder: Path) -> Iterator[Re
 def beside_a_job(server: Server, records: list[Record], patients: int) -> Iterator[Result]:
     load = _scoring(server, records)
     (idle,) = medians([load], 1)
-    place, busy = server.submit(simulated(patients)).headers["location"], []
+    place, busy = server.submit(simulated(patients), params=AT_THE_END).headers["location"], []
     while not server.client.get(place).json()["finished"]:
         busy += medians([load], 0.5)
     size = f"60 codes, beside {patients:,} patients"

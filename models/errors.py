@@ -13,6 +13,15 @@ class LimitError(InputError):
     """An input is past a stated limit."""
 
 
+class AmbiguousDatesError(InputError):
+    """No date in the data shows the order of day and month."""
+
+    def __init__(self, label: str, orders: list[str]) -> None:
+        choices = " or ".join(f"--date-order {order}" for order in orders)
+        super().__init__(f"{label}: the order of day and month is ambiguous; give {choices}")
+        self.orders = orders
+
+
 class CohortError(InputError):
     """The data holds too few patients or cases for what was asked."""
 

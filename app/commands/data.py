@@ -15,7 +15,7 @@ DataArgument = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A folder of tables, claims, OMOP, MEDS or FHIR; a .json, .ndjson, .dat or .xlsx file; "
+        help="A folder of tables, claims, OMOP, MEDS or FHIR; a .json, .ndjson, .dat, .xlsx or SAS file; "
         "or the SQLAlchemy URL of an OMOP database.",
     ),
 ]
@@ -24,7 +24,7 @@ AsOfOption = Annotated[
     typer.Option(
         metavar="DATE|last",
         help="Read nothing after this day; 'last' is each patient's last diagnosis. "
-        "Default: the as_of column, else the last date in the data.",
+        "Default: the as_of column, else today.",
     ),
 ]
 DateOrderOption = Annotated[
@@ -34,7 +34,10 @@ ColumnMapOption = Annotated[
     Path | None, typer.Option(metavar="FILE.toml", help="Which files and columns hold what.")
 ]
 SnomedMapOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Your site's map from SNOMED CT to ICD, for FHIR.")
+    Path | None, typer.Option(metavar="FILE", help="Your site's map from SNOMED CT to ICD.")
+]
+LabelsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="MEDS labels: take each at its prediction time.")
 ]
 ScratchOption = Annotated[
     Path | None,
@@ -52,8 +55,9 @@ def _data(
     column_map: ColumnMapOption = None,
     snomed_map: SnomedMapOption = None,
     scratch: ScratchOption = None,
+    labels: LabelsOption = None,
 ) -> Data:
-    return Data(location, ReadOptions(None, date_order, column_map, snomed_map, scratch))
+    return Data(location, ReadOptions(None, date_order, column_map, snomed_map, scratch, labels=labels))
 
 
 def takes_data(command: Callable[..., None]) -> Callable[..., None]:

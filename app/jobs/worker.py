@@ -43,7 +43,10 @@ def run_job(settings: Settings, database: Engine, job: Job) -> dict[str, Any]:
     jobs, folder = Jobs(database), JobFolder(settings, job.id)
     order = Order.model_validate_json(folder.order.read_bytes())
     score = partial(Scorer(Artifact.open(order.model)).score, explain=order.explain)
-    with _open_upload(order, folder, settings) as dataset:
+    with _open_upload(order, folder, settings) as staged:
+        # A job that release 0.1.0 began goes on as it began.
+        dataset = staged if order.accepted else staged.on_last_day()
+        dataset.require_current()
         shards, total = [folder.shard(number) for number in range(len(dataset.shards))], Tally()
         missing = []
         for number, shard in enumerate(shards):
@@ -71,6 +74,7 @@ def _open_upload(order: Order, folder: JobFolder, settings: Settings) -> Abstrac
         date_order=order.date_order,
         scratch=folder.scratch,
         max_rows=settings.max_upload_bytes // BYTES_PER_ROW,
+        today=order.accepted,
     )
     return open_dataset(str(folder.upload / order.data), options)
 

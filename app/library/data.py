@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from zcor.models.errors import InputError
 from zcor.models.readers.options import DateOrder, ReadOptions, parse_as_of
@@ -47,6 +47,11 @@ class Data:
         """Where it was read from, unless that was frames."""
         return Path(self._source) if isinstance(self._source, str) else None
 
+    @property
+    def labels(self) -> Path | None:
+        """The MEDS labels whose prediction times are scored."""
+        return self._options.labels
+
     def __repr__(self) -> str:
         if self._held is None:
             return f"<zcor.Data, {'closed' if self._closed else 'not yet read'}>"
@@ -62,14 +67,24 @@ class Data:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def open(self, as_of: AsOf = None, *, quiet: bool = False) -> AbstractContextManager["Dataset"]:
+    def open(
+        self, as_of: AsOf = None, *, quiet: bool = False, training: bool = False
+    ) -> AbstractContextManager["Dataset"]:
         """The shards. Data that `read` has not staged already is staged for the length of the block."""
         if self._closed:
             raise InputError("the data has been closed: read it again")
         day = _day(as_of)
-        if self._held is None:
-            return _staged(self._source, replace(self._options, as_of=day or self._options.as_of), quiet)
+        if self._held is None or (training and self._holds_out()):
+            options = replace(self._options, as_of=day or self._options.as_of, training=training)
+            return _staged(self._source, options, quiet)
+        if day is not None and self.labels:
+            raise InputError("the labels give each prediction's time, so as_of cannot be given too")
         return nullcontext(self._held if day is None else self._held.at(day))
+
+    def _holds_out(self) -> bool:
+        from zcor.models.readers.meds import held_out_subjects
+
+        return self.path is not None and bool(held_out_subjects(self.path))
 
     def _hold(self) -> "Dataset":
         if self._held is None:
@@ -86,6 +101,7 @@ def read(
     column_map: str | Path | None = None,
     snomed_map: str | Path | None = None,
     scratch: str | Path | None = None,
+    labels: str | Path | None = None,
 ) -> Data:
     """Read and check a path or database URL.
 
@@ -94,7 +110,12 @@ def read(
     if date_order not in (None, *get_args(DateOrder)):
         raise InputError(f"date_order must be one of {', '.join(get_args(DateOrder))}")
     columns, snomed, staging = (Path(path) if path else None for path in (column_map, snomed_map, scratch))
-    opened = Data(_location(data), ReadOptions(_day(as_of), date_order, columns, snomed, staging))
+    opened = Data(
+        _location(data),
+        ReadOptions(
+            _day(as_of), date_order, columns, snomed, staging, labels=Path(labels) if labels else None
+        ),
+    )
     opened._hold()
     return opened
 
@@ -110,7 +131,7 @@ def _staged(source: str | Mapping[str, Any], options: ReadOptions, quiet: bool) 
 
     if options.scratch is None and (scratch := os.environ.get("ZCOR_SCRATCH")):
         options = replace(options, scratch=Path(scratch))
-    with open_dataset(cast(str, source), options, progress_bar) as dataset:
+    with open_dataset(source, options, progress_bar) as dataset:
         for remark in () if quiet else dataset.remarks:
             log.warning(remark)
         yield dataset

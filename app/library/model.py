@@ -79,7 +79,7 @@ class Model:
     ) -> None:
         """As `score`, but to a .csv, .parquet or .ndjson file, so that the rows need not fit in memory."""
         data, output, tally = as_data(data), Path(output), _Tally(self.demo)
-        write = writer_for(output) if meds is None else meds_writer(output, meds, self.horizons)
+        write = writer_for(output) if meds is None else meds_writer(output, meds, self.horizons, data.labels)
         if data.path is not None:
             refuse_to_overwrite(data.path, output)
         with data.open(as_of) as dataset:
@@ -100,6 +100,7 @@ class Model:
     def _shards(
         self, dataset: Dataset, explain: bool, cluster: str | None, tally: "_Tally"
     ) -> Iterator[Scores]:
+        dataset.require_current()
         shards = map_shards(partial(self._scorer.score, explain=explain), dataset.shards, cluster)
         return map(tally.add, progress_bar(shards, "Scoring", len(dataset.shards)))
 

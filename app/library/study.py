@@ -77,7 +77,7 @@ def predictability(
 
     tables: list[pl.DataFrame] = []
     with ExitStack() as stack:
-        dataset = stack.enter_context(as_data(data).open(as_of))
+        dataset = stack.enter_context(as_data(data).open(as_of, training=True))
         keep = tables.append if output is None else stack.enter_context(_writing(Path(output) / PATIENTS))
         study = run_study(dataset, settings, keep, cluster, progress_bar)
         found = PredictabilityReport(study.results, tables)

@@ -29,7 +29,7 @@ def train(
     chosen, models = read_settings(Path(config) if config else None, **settings), open_store(store)
     name = chosen.study.target.name if name is None else name
     models.check_name(name, "risk")
-    with as_data(data).open() as dataset:
+    with as_data(data).open(training=True) as dataset:
         artifact, summary = train_and_store(dataset, models, name, chosen, progress_bar, cluster)
     log.warning("\n".join(summary))
     log.info("Report: %s", artifact.folder / REPORT)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
@@ -23,6 +23,8 @@ from zcor.models.icd.codes import (
     system_of,
     undotted,
 )
+from zcor.models.icd.descriptions import describe
+from zcor.models.icd.mentions import Mentions
 from zcor.models.icd.normalise import normalise
 from zcor.models.icd.sources import OWN_TABLES, own_table
 from zcor.models.icd.table import FAMILY_LENGTH, code_table
@@ -31,6 +33,7 @@ DEFAULT_TARGET = "dementia"
 BUILT_IN_TARGETS = (DEFAULT_TARGET, "adrd", "adrd-paper", "adrd-expanded", "mci")
 
 DrugName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=3)]
+DiseaseName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"\w{2}")]
 Range = tuple[int, int]
 
 
@@ -42,12 +45,18 @@ class Criteria(BaseModel):
     icd9: tuple[str, ...] = ()
     icd10: tuple[str, ...] = ()
     drugs: tuple[DrugName, ...] = ()
+    names: tuple[DiseaseName, ...] = ()
+    snomed: tuple[Annotated[str, StringConstraints(pattern="^[0-9]{6,18}$")], ...] = ()
+    """Names and SNOMED CT ids are never an outcome. In text that was not read, they withhold a risk."""
 
     def prefixes(self) -> Iterator[tuple[System, str]]:
         """Each prefix with its system, undotted."""
         for system in SYSTEMS:
             for prefix in getattr(self, system):
                 yield system, prefix.replace(".", "")
+
+
+Written = TypeVar("Written", bound=Criteria)
 
 
 class Target(Criteria):
@@ -117,6 +126,37 @@ def load_target(name_or_path: str | Path, drugs: bool = False) -> Target:
     return target
 
 
+@cache
+def mentions_of(target: Target) -> Mentions:
+    """What in unread text may be the target, or something that it excludes."""
+    parts = [_named(criteria) for criteria in (target, target.exclude)]
+    return Mentions(
+        (prefix for part in parts for prefix in part.prefixes()),
+        (name for part in parts for name in part.names),
+        (concept for part in parts for concept in part.snomed),
+    )
+
+
+def _named(criteria: Criteria) -> Criteria:
+    """Without names of their own, codes take those of built-in targets that share one, else their titles."""
+    if criteria.names:
+        return criteria
+    own = [prefix_range(*prefix) for prefix in criteria.prefixes()]
+    names: list[str] = []
+    snomed, shared = list(criteria.snomed), set[Range]()
+    for known in _named_targets():
+        theirs = [prefix_range(*prefix) for prefix in known.prefixes()]
+        if found := {(first, last) for first, last in own for a, b in theirs if first < b and a < last}:
+            names, snomed, shared = [*names, *known.names], [*snomed, *known.snomed], shared | found
+    names += [describe(span[0]).partition(",")[0] for span in own if span not in shared]
+    return criteria.model_copy(update={"names": tuple(names), "snomed": tuple(snomed)})
+
+
+@cache
+def _named_targets() -> list[Target]:
+    return [each for each in map(_read, sorted((OWN_TABLES / "targets").glob("*.toml"))) if each.names]
+
+
 def high_risk_bounds() -> Ints:
     """The known comorbidities that put a patient in the paper's high-risk cohort, as bounds for `within`."""
     conditions = own_table("high_risk").values()
@@ -159,10 +199,10 @@ def _read(path: Path) -> Target:
     except ValidationError as error:
         raise InputError(f"{path}: {_first_fault(error)}.") from None
     exclude = _checked(written.exclude, f"{path}: exclude.")
-    return written.model_copy(update={"exclude": exclude, **dict(_checked(written, f"{path}: "))})
+    return _checked(written, f"{path}: ").model_copy(update={"exclude": exclude})
 
 
-def _checked(criteria: Criteria, where: str) -> Criteria:
+def _checked(criteria: Written, where: str) -> Written:
     """The criteria with each code spelt the usual way. A prefix that no code can match is an error."""
     spelt: dict[str, list[str]] = {system: [] for system in SYSTEMS}
     for system in SYSTEMS:
@@ -171,9 +211,8 @@ def _checked(criteria: Criteria, where: str) -> Criteria:
             if not _can_match(code):
                 raise InputError(f"{where}{system}: {_why_no_match(prefix, system)}.")
             spelt[system].append(dotted(code))
-    return Criteria(
-        icd9=tuple(spelt["icd9"]), icd10=tuple(spelt["icd10"]), drugs=_with_brands(criteria.drugs)
-    )
+    codes = {system: tuple(listed) for system, listed in spelt.items()}
+    return criteria.model_copy(update={**codes, "drugs": _with_brands(criteria.drugs)})
 
 
 def _can_match(code: int) -> bool:

@@ -9,6 +9,7 @@ from zcor.models.compiled import Floats, Ints
 from zcor.models.errors import ArtifactError
 from zcor.models.icd.descriptions import describe_symbol
 from zcor.models.icd.hierarchy import LEVELS, label, symbols
+from zcor.models.icd.normalise import LOWEST_JUNK
 from zcor.models.predictability.mixture import OWN_COMPONENTS, STAGES, Reading, components, forecast, mixed
 from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, ROOT, TOTAL, UNKNOWN, NGrams
 from zcor.models.predictability.sequence import sequences
@@ -108,7 +109,7 @@ class NextDiagnoses:
 
 
 def _notices(left_out: Events, as_of: int, deceased: bool) -> list[dict[str, str]]:
-    codes = left_out.codes[left_out.days <= as_of].tolist()
+    codes = left_out.codes[(left_out.days <= as_of) & (left_out.codes >= LOWEST_JUNK)].tolist()
     junk = sum(code < 0 for code in codes)
     notices = (
         (deceased, "deceased", "The patient died on or before as_of."),

@@ -36,8 +36,18 @@ class PatientMap(FileMap):
     observation_end: str | None = None
     death_date: str | None = None
     as_of: str | None = None
+    dead: str | None = None
+    """A flag, for deaths that have no date."""
+    age: str | None = None
+    """The age in the year that `birth_date` holds, as in MIMIC-IV."""
     female: OneOrMore[str] | None = None
     male: OneOrMore[str] | None = None
+
+
+class JoinMap(_Section):
+    files: str
+    on: str
+    """The header of the column that both tables have."""
 
 
 class DiagnosisMap(FileMap):
@@ -47,6 +57,9 @@ class DiagnosisMap(FileMap):
     """Headers, or patterns such as `DX*`."""
     system: str | None = None
     """`icd9`, `icd10`, or the header of a column that says which."""
+    status: str | None = None
+    join: JoinMap | None = None
+    """Another table, such as admissions, whose columns can then be named."""
 
 
 class PrescriptionMap(FileMap):
@@ -58,8 +71,12 @@ class MedsMap(_Section):
     """Regular expressions over MEDS codes. Where a value is wanted, it is the first group."""
 
     icd9: str = r"(?i)^(?:DIAGNOSIS//)?ICD(?://|_)?9(?:CM)?(?://|/|_)([^/]+)$"
-    icd10: str = r"(?i)^(?:DIAGNOSIS//)?ICD(?://|_)?10(?:CM)?(?://|/|_)([^/]+)$"
+    icd10: str = r"(?i)^(?:DIAGNOSIS//)?ICD(?://|_)?10(?:CM|GM|AM|CA|CN)?(?://|/|_)([^/]+)$"
     sex: str = r"(?i)^(?:[^/]*_|[^/]*//)?(?:GENDER|SEX)(?://|/|_)([^/]+)$"
+    other: str = (
+        r"(?i)^(?:DIAGNOSIS//|CONDITION//|(?:SNOMED(?:[_ ]?CT)?|SCT|READ|CTV3|ICPC2?|ICD_?11)/+)(.+)$"
+    )
+    """Diagnoses in other vocabularies."""
     drug: str = r"(?i)^(?:MEDICATION|DRUG|PRESCRIPTION|RX)//(.+)$"
 
 

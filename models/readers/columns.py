@@ -1,10 +1,15 @@
 """The columns of a table folder, with the headers that people give them."""
 
-from zcor.models.readers.tables.table import Column
+from zcor.models.readers.tables.table import Column, Kind
 
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split())
+
+
+def named(header: str, kind: Kind = "text") -> Column:
+    """The column with just this header."""
+    return Column(f"column {header}", (header,), kind, renamed=True)
 
 
 PATIENT_ID = Column(
@@ -15,10 +20,14 @@ PATIENT_ID = Column(
 SEX = Column("sex", _names("gender sex_at_birth birth_sex patient_sex patient_gender"), required=True)
 BIRTH_DATE = Column(
     "birth_date",
-    _names("dob date_of_birth birth_dt birthday birth_datetime patient_dob born birth"),
+    _names(
+        "dob date_of_birth birth_dt birthday birth_datetime patient_dob born birth birthdt "
+        "birth_year_month year_of_birth birth_year birth_yr yob dobyr"
+    ),
     "birth",
     required=True,
 )
+DEATH_DATE = Column("death_date", _names("dod date_of_death death_dt deceased_date death_datetime"), "date")
 PATIENT_COLUMNS = (
     PATIENT_ID,
     SEX,
@@ -39,7 +48,7 @@ PATIENT_COLUMNS = (
         ),
         "date",
     ),
-    Column("death_date", _names("dod date_of_death death_dt deceased_date death_datetime"), "date"),
+    DEATH_DATE,
     Column("as_of", _names("as_of_date index_date"), "date"),
     Column("simulated"),
 )
@@ -58,7 +67,8 @@ DIAGNOSIS_DATE = Column(
     "date",
     _names(
         "diagnosis_date dx_date service_date date_of_service dos diag_date date_of_diagnosis event_date "
-        "discharge_date encounter_date visit_date condition_date recorded_date datetime timestamp"
+        "discharge_date encounter_date visit_date condition_date recorded_date datetime timestamp "
+        "admission_date admit_date"
     ),
     "date",
     required=True,

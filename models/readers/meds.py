@@ -7,18 +7,20 @@ from pathlib import Path
 import polars as pl
 
 from zcor.models.errors import InputError
+from zcor.models.icd.cells import UNREAD
 from zcor.models.readers.column_map import MedsMap, load_column_map
 from zcor.models.readers.folder import tables_under
 from zcor.models.readers.omop.cdm import SEX_CONCEPTS
 from zcor.models.readers.options import ReadOptions
 from zcor.models.readers.rows import Remarks, Rows
-from zcor.models.readers.tables.table import Column, Table
+from zcor.models.readers.tables.table import Column, Table, read_table
 
 _COLUMNS = (
     Column("patient_id", ("subject_id",), required=True),
     Column("date", ("time",), "date", required=True, renamed=True),
     Column("event", ("code",), required=True, renamed=True),
 )
+_TIME = Column("time", kind="raw")
 
 
 def recognises(path: Path) -> bool:
@@ -28,13 +30,33 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
     patterns = load_column_map(options.column_map).meds if options.column_map else MedsMap()
+    metadata, held_out = _metadata(path), held_out_subjects(path)
+    if held_out and options.training:
+        remarks.count("Subjects of the held_out split, left out of training", len(held_out))
+    labels = read_labels(options.labels) if options.labels else None
+    if labels is not None:
+        if options.training:
+            raise InputError("--labels is for scoring: training draws its own index dates and outcomes")
+        if options.as_of is not None:
+            raise InputError("--labels gives each prediction's time, so --as-of cannot be given too")
+        labels = labels.select(
+            "prediction_time", patient_id=pl.col("subject_id").cast(pl.String)
+        ).with_row_index("key")
+        yield Rows("patients", labels.with_columns(as_of=pl.col("prediction_time").dt.date()), "the labels")
     diagnosed = False
     for file in tables_under(path / "data"):
         label = file.relative_to(path).as_posix()
-        for batch in Table.open(file, _COLUMNS).read(_COLUMNS, options.date_order):
-            subjects = batch.select(pl.col("patient_id").unique(maintain_order=True))
-            yield Rows("patients", subjects, label)
-            events = batch.join(_meanings(batch["event"], patterns), on="event", maintain_order="left")
+        for whole in Table.open(file, _COLUMNS).read((*_COLUMNS, _TIME), options.date_order):
+            batch = whole.remove(pl.col("patient_id").is_in(held_out)) if options.training else whole
+            events = batch.join(
+                _meanings(batch["event"], patterns, metadata), on="event", maintain_order="left"
+            )
+            remarks.count("MEDS events of other kinds, not used", len(batch) - len(events))
+            diagnosed |= events["code"].count() > 0
+            if labels is None:
+                yield Rows("patients", batch.select(pl.col("patient_id").unique(maintain_order=True)), label)
+            else:
+                events = events.join(labels, "patient_id").remove(pl.col("time") > pl.col("prediction_time"))
             facts = events.filter(pl.col("born") | pl.col("died") | pl.col("sex").is_not_null())
             birth, death = pl.when("born").then("date"), pl.when("died").then("date")
             undated = pl.when(pl.col("died") & pl.col("date").is_null()).then(
@@ -43,52 +65,95 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
             yield Rows(
                 "details", facts.with_columns(birth_date=birth, death_date=death, invalid=undated), label
             )
-            diagnoses = events.drop_nulls("code")
-            diagnosed |= len(diagnoses) > 0
-            yield Rows("diagnoses", diagnoses, label)
+            yield Rows("diagnoses", events.drop_nulls("code"), label)
             yield Rows("prescriptions", events.drop_nulls("drug"), label)
-            remarks.count("MEDS events of other kinds, not used", len(batch) - len(events))
     if not diagnosed:
         raise InputError(
             "no MEDS code looks like an ICD diagnosis; give patterns under [meds] in --column-map"
         )
 
 
-def _meanings(events: pl.Series, patterns: MedsMap) -> pl.DataFrame:
+def read_labels(path: Path) -> pl.DataFrame:
+    """A Parquet file of MEDS labels, or a folder of them."""
+    try:
+        labels = pl.concat(map(pl.read_parquet, tables_under(path) if path.is_dir() else [path]))
+        times = pl.col("subject_id").cast(pl.Int64), pl.col("prediction_time").cast(pl.Datetime("us"))
+        labels = labels.select(*times, pl.col("^boolean_value$"))
+    except (pl.exceptions.PolarsError, OSError, ValueError):
+        raise InputError(f"{path.name} must be Parquet with subject_id and prediction_time") from None
+    if labels["prediction_time"].has_nulls():
+        raise InputError(f"{path.name} has a label without a prediction_time")
+    return labels
+
+
+def held_out_subjects(path: Path) -> list[str]:
+    file, split = path / "metadata/subject_splits.parquet", Column("split", required=True)
+    frames = read_table(file, (_COLUMNS[0], split)) if file.is_file() else ()
+    return [subject for frame in frames for subject in frame.filter(split="held_out")["patient_id"]]
+
+
+def _metadata(path: Path) -> pl.DataFrame:
+    """The description and parents of each code, from `codes.parquet`."""
+    schema = pl.Schema({"code": pl.String(), "description": pl.String(), "parent_codes": pl.List(pl.String)})
+    found, file = schema.to_frame(), path / "metadata/codes.parquet"
+    try:
+        if file.is_file():
+            stored = pl.read_parquet(file)
+            found = pl.concat(
+                (found, stored.select(set(schema) & set(stored.columns))), how="diagonal_relaxed"
+            )
+        return found.cast(schema).rename({"code": "event"}).unique("event", keep="first")
+    except pl.exceptions.PolarsError:
+        raise InputError("metadata/codes.parquet does not follow the MEDS schema") from None
+
+
+def _meanings(events: pl.Series, patterns: MedsMap, metadata: pl.DataFrame) -> pl.DataFrame:
     """Each distinct MEDS code that says something we use, and what it says."""
     event = pl.col("event")
-    icd9, icd10 = event.str.extract(patterns.icd9), event.str.extract(patterns.icd10)
+
+    def inherited(pattern: str) -> pl.Expr:
+        parents = pl.col("parent_codes").list.eval(pl.element().str.extract(pattern).drop_nulls())
+        return parents.list.join(" ").replace("", None)
+
+    own9, own10 = event.str.extract(patterns.icd9), event.str.extract(patterns.icd10)
+    icd9 = pl.coalesce(own9, pl.when(own10.is_null()).then(inherited(patterns.icd9)))
+    icd10 = pl.coalesce(own10, pl.when(own9.is_null()).then(inherited(patterns.icd10)))
+    other = event.str.extract(patterns.other)
+    other = pl.when(other.is_not_null()).then(pl.coalesce(inherited(patterns.other), other))
     try:
         meanings = (
             events.unique()
             .to_frame()
+            .join(metadata, "event", "left")
             .with_columns(
-                code=pl.coalesce(icd9, icd10),
-                system=pl.when(icd9.is_null()).then(pl.lit("icd10")).otherwise(pl.lit("icd9")),
+                code=pl.coalesce(icd10, icd9, UNREAD + other),
+                system=pl.when(icd10.is_null()).then(pl.lit("icd9")).otherwise(pl.lit("icd10")),
                 sex=event.str.extract(patterns.sex).replace(SEX_CONCEPTS),
                 drug=event.str.extract(patterns.drug),
                 born=event.str.contains("^MEDS_BIRTH($|//)"),
                 died=event.str.contains("^MEDS_DEATH($|//)"),
             )
+            .drop("parent_codes")
         )
     except pl.exceptions.ComputeError:
         raise InputError("a pattern under [meds] in the column map is no regular expression") from None
     return meanings.filter(pl.any_horizontal("born", "died", pl.col("code", "sex", "drug").is_not_null()))
 
 
-def predictions(scores: pl.DataFrame, horizon: int) -> pl.DataFrame:
-    """The flat score table at one horizon, in MEDS' prediction schema. Withheld patients have no row."""
-    scored = scores.filter(pl.col("status") == "scored")
+def predictions(scores: pl.DataFrame, horizon: int, labels: pl.DataFrame | None = None) -> pl.DataFrame:
+    """The flat score table at one horizon, in MEDS' prediction schema. Withheld patients have no row.
+
+    `labels` has the label of each row of `scores`.
+    """
+    is_scored = scores["status"] == "scored"
+    scored = scores.filter(is_scored)
     subjects = scored["patient_id"].cast(pl.Int64, strict=False)
     if not subjects.cast(pl.String).equals(scored["patient_id"]):
         raise InputError("MEDS needs patient ids that are whole numbers, without leading zeros")
     figure = f"probability_{horizon}y" if f"probability_{horizon}y" in scores.columns else f"score_{horizon}y"
-    return scored.select(
-        subject_id=subjects,
-        # MEDS lets a prediction use what is stamped at or before its time, and we read the whole day.
-        prediction_time=pl.col("as_of").dt.combine(time.max, "us"),
-        predicted_boolean_value=f"flagged_{horizon}y",
-        predicted_boolean_probability=pl.col(figure).cast(pl.Float32),
-        model="model",
-        demo="demo",
+    # MEDS lets a prediction use what is stamped at or before its time, and we read the whole day.
+    times = scored.select(subject_id=subjects, prediction_time=pl.col("as_of").dt.combine(time.max, "us"))
+    return (times if labels is None else labels.filter(is_scored)).with_columns(
+        predicted_boolean_value=scored[f"flagged_{horizon}y"],
+        predicted_boolean_probability=scored[figure].cast(pl.Float32),
     )

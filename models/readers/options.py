@@ -1,27 +1,49 @@
 """How DATA is to be read. The command imports this at start-up, so it imports nothing heavy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from zcor.models.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
+@dataclass(slots=True)
+class OrderEvidence:
+    """One export has one order of day and month, so a column that cannot tell follows those that can."""
+
+    shown: list[list[DateOrder]] = field(default_factory=list)
+    """The orders that fit each column."""
+    guessed: dict[str, DateOrder] = field(default_factory=dict)
+    """By column, until the others are read."""
+
+    def fitting(self) -> list[DateOrder]:
+        return [order for order in get_args(DateOrder) if all(order in fits for fits in self.shown)]
+
+
+Order = DateOrder | OrderEvidence | None
+
+
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
     as_of: date | Literal["last"] | None = None
-    """`last` is each patient's own last diagnosis. `None` is their column, else the data's last date."""
-    date_order: DateOrder | None = None
-    """Settles dates such as 01/02/2020, where the column itself does not."""
+    """`last` is each patient's own last diagnosis. `None` is their column, else today."""
+    date_order: Order = None
+    """Settles dates such as 01/02/2020, where the data itself does not."""
     column_map: Path | None = None
     snomed_map: Path | None = None
     scratch: Path | None = None
     """Where a large input is staged. A cluster's workers must see it at the same path."""
     max_rows: int | None = None
     """For input from callers: a few kilobytes of Parquet or gzip can hold billions of rows."""
+    today: date | None = None
+    """In place of the clock's, so that a job that is resumed on a later day reads the same."""
+    labels: Path | None = None
+    """MEDS labels. Each is scored as a patient of its own, at its prediction time."""
+    training: bool = False
+    """Leave out the patients whom the data itself holds out from training."""
 
 
 def parse_as_of(text: str | None) -> date | Literal["last"] | None:

@@ -6,9 +6,9 @@ otherwise order is free.
 
 | Kind | Columns |
 |---|---|
-| `patients` | `sex`, the `PATIENT_DATES`, `invalid` (a reason), `simulated` (boolean) |
+| `patients` | `sex`, the `PATIENT_DATES`, `invalid` (a reason), `simulated` and `dead` (booleans) |
 | `details` | the same, about patients who are already known, such as deaths or enrolment |
-| `diagnoses` | `date`, `code`, `system` |
+| `diagnoses` | `date`, `code`, `system`, `description` |
 | `prescriptions` | `date`, `drug` |
 
 A patient's rows are merged: a null gives way to a value, and two values that differ make the patient

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from zcor.models.icd.cells import is_unusable
 from zcor.models.icd.codes import ICD10_BIT
 from zcor.models.records.histories import FEMALE, MALE, NO_DATE, Histories
 
@@ -39,8 +40,8 @@ def survey(histories: Histories) -> Survey:
         "ICD-9 diagnoses": usable.codes < ICD10_BIT,
         "ICD-10 diagnoses": usable.codes >= ICD10_BIT,
         "of those, after as_of and so not read for a score": usable.days > people.as_of.repeat(lengths),
-        "diagnoses left out for a code that is not ICD-9-CM or ICD-10-CM": left_out.codes < 0,
-        "diagnoses left out for no date, or one before birth": left_out.codes >= 0,
+        "diagnoses left out for a code that is not ICD-9-CM or ICD-10-CM": is_unusable(left_out.codes),
+        "diagnoses left out for no date, or one that cannot be real": left_out.codes >= 0,
     }
     return Survey(
         Counter({name: int(chosen.sum()) for name, chosen in patients.items()}),

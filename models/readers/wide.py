@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import polars as pl
 
-from zcor.models.readers.options import DateOrder
+from zcor.models.readers.options import Order
 from zcor.models.readers.rows import Rows
 from zcor.models.readers.tables.damage import CodeColumnCheck
 from zcor.models.readers.tables.sheets import ROW
 from zcor.models.readers.tables.table import Column, Table
+from zcor.models.records.stand_ins import stands_in
 
 
 class CodeColumn(NamedTuple):
     code: Column
     system: Column | str | None = None
     """The column that says which ICD it is, or the answer itself."""
+    description: Column | None = None
+    """Searched for the target where the code cannot be read."""
 
 
 class RowFilter(NamedTuple):
@@ -28,24 +31,24 @@ def read_diagnoses(
     patient_id: Column,
     dates: Sequence[Column],
     codes: Sequence[CodeColumn],
-    order: DateOrder | None,
+    order: Order,
     keep: RowFilter | None = None,
 ) -> Iterator[Rows]:
     """A row is dated by the first of `dates` that it has."""
     systems = {code.system: None for code in codes if isinstance(code.system, Column)}
-    columns = [patient_id, *dates, *(code.code for code in codes), *systems, *(keep.columns if keep else ())]
-    filled = pl.col("code").str.strip_chars() != ""
+    described = [code.description for code in codes if code.description]
+    columns = [patient_id, *dates, *(code.code for code in codes), *systems, *described]
+    columns += keep.columns if keep else ()
+    filled = pl.any_horizontal(pl.col("^(code|description)$").str.strip_chars() != "")
     check = CodeColumnCheck(table.label)
     for batch in table.read(columns, order):
         wide = keep.apply(batch) if keep else batch
-        first, *others = (column.name for column in dates if column.name in wide.columns)
-        # A later choice stands in for a blank date, but not for an unreadable one.
-        day = pl.coalesce(first, *(pl.when(pl.col("invalid").is_null()).then(name) for name in others))
+        day = _first_date([column.name for column in dates if column.name in wide.columns])
         parts = [
             wide.lazy().select(
-                ROW, patient_id=patient_id.name, date=day, code=code.name, **_system(system, wide)
+                ROW, patient_id=patient_id.name, date=day, code=code.code.name, **_beside(code, wide)
             )
-            for code, system in codes
+            for code in codes
         ]
         # An empty cell among many is the layout. Where it is the row's only code, the row is a bad one.
         long = pl.concat(parts, how="diagonal").filter(filled) if len(parts) > 1 else parts[0]
@@ -55,7 +58,18 @@ def read_diagnoses(
     check.finish()
 
 
-def _system(system: Column | str | None, wide: pl.DataFrame) -> dict[str, pl.Expr]:
-    if isinstance(system, Column):
-        return {"system": pl.col(system.name)} if system.name in wide.columns else {}
-    return {"system": pl.lit(system)} if system else {}
+def _first_date(names: list[str]) -> pl.Expr:
+    """A later choice stands in for a blank date or a stand-in, but not for an unreadable one."""
+    if len(names) == 1:
+        return pl.col(names[0])
+    first, *others = (pl.when(~stands_in(pl.col(name).to_physical())).then(name) for name in names)
+    return pl.coalesce(first, *(pl.when(pl.col("invalid").is_null()).then(day) for day in others), names[0])
+
+
+def _beside(code: CodeColumn, wide: pl.DataFrame) -> dict[str, pl.Expr]:
+    columns = {"description": pl.col(code.description.name)} if code.description else {}
+    if isinstance(code.system, str):
+        columns["system"] = pl.lit(code.system)
+    elif code.system and code.system.name in wide.columns:
+        columns["system"] = pl.col(code.system.name)
+    return columns

@@ -1,6 +1,6 @@
 """Rows in any order become `Histories`. Files and requests both come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +8,13 @@ import numpy as np
 from zcor.models.compiled import Ints, kernel, step
 from zcor.models.records.histories import EPOCH, NO_DATE, Events, Histories, Patients
 from zcor.models.records.numbering import Numbering
+from zcor.models.records.stand_ins import EARLY, blank_stand_ins
 
 MAX_EVENTS = 200_000
 """Distinct diagnoses, or prescriptions, that one patient may have."""
 
 OLDEST_AGE = 130
+_LIKELY_AGE = 110
 
 FAULTS = (
     "",
@@ -23,8 +25,9 @@ FAULTS = (
     "death_date is before birth_date",
     "observation_end is before observation_start",
     f"more than {MAX_EVENTS:,} diagnoses or prescriptions",
+    "birth_date is a stand-in, such as 1900-01-01",
 )
-_NO_BIRTH, _NO_SEX, _UNBORN, _TOO_OLD, _DEATH_FIRST, _END_FIRST, _TOO_LONG = range(1, len(FAULTS))
+_NO_BIRTH, _NO_SEX, _UNBORN, _TOO_OLD, _DEATH_FIRST, _END_FIRST, _TOO_LONG, _STAND_IN = range(1, len(FAULTS))
 _SEX, _BIRTH, _START, _END, _DEATH, _AS_OF = range(len(Patients._fields))
 _USABLE, _LEFT_OUT, _DRUG = _KINDS = range(3)
 _KIND_COUNT = len(_KINDS)
@@ -48,15 +51,19 @@ def assemble(
     columns: Ints,
     rows: EventRows,
     drug_names: Sequence[str],
+    unread: Mapping[int, str],
     invalid: dict[int, str],
+    today: int,
     first_position: int = 0,
     simulated: bool = False,
 ) -> Histories:
     """`columns` is int32[6, patients], in the order of `Patients`. `invalid` gains the faults found here."""
+    patients = Patients(*columns)
+    blank_stand_ins(patients, rows.patients, rows.days, rows.diagnoses, today)
     numbers, new_rows = Numbering().add(rows.codes)
     order = rows.codes[new_rows].argsort()
     distinct, rank_bits = rows.codes[new_rows[order]], len(order).bit_length()
-    keys = _packed(columns[_BIRTH], *rows, numbers, order.argsort(), rank_bits)
+    keys = _packed(len(ids), *rows, numbers, order.argsort(), rank_bits)
     keys.sort()
     offsets, days, codes = _unpacked(keys, distinct, rank_bits, len(ids))
     usable, diagnoses = offsets[_USABLE, -1], offsets[_USABLE, -1] + offsets[_LEFT_OUT, -1]
@@ -66,19 +73,20 @@ def assemble(
     return Histories(
         ids,
         np.arange(first_position, first_position + len(ids)),
-        Patients(*columns),
+        patients,
         Events(offsets[_USABLE], days[:usable], codes[:usable]),
         Events(offsets[_LEFT_OUT], days[usable:diagnoses], codes[usable:diagnoses]),
         Events(offsets[_DRUG], days[diagnoses:], codes[diagnoses:]),
         drug_names,
         invalid,
         simulated,
+        unread,
     )
 
 
 @kernel
 def _packed(
-    births: Ints,
+    size: int,
     patients: Ints,
     days: Ints,
     codes: Ints,
@@ -90,9 +98,9 @@ def _packed(
     """Each row as one integer, which NumPy sorts quickly: its kind, patient, day and the rank of its code."""
     keys = np.empty(len(days), np.int64)
     for row in range(len(days)):
-        dated = days[row] != NO_DATE and days[row] >= births[patients[row]]
+        dated = days[row] != NO_DATE
         kind = _DRUG if row >= diagnoses else _USABLE if dated and codes[row] >= 0 else _LEFT_OUT
-        owner, day = kind * len(births) + patients[row], days[row] + EPOCH if dated else 0
+        owner, day = kind * size + patients[row], days[row] + EPOCH if dated else 0
         keys[row] = (owner << _DAY_BITS | day) << bits | ranks[numbers[row]]
     return keys
 
@@ -138,6 +146,8 @@ def _fault(columns: Ints, patient: int) -> int:
         return _UNBORN
     if death == NO_DATE and as_of - birth > OLDEST_AGE * 365.25:
         return _TOO_OLD
+    if EARLY - 2 <= birth <= EARLY and (as_of if death == NO_DATE else death) - birth > _LIKELY_AGE * 365.25:
+        return _STAND_IN
     if NO_DATE < death < birth:
         return _DEATH_FIRST
     if NO_DATE < columns[_END, patient] < columns[_START, patient]:

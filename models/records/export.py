@@ -20,7 +20,7 @@ def to_record(histories: Histories, patient: int) -> PatientRecord:
         observation_start=to_date(start),
         observation_end=to_date(end),
         death_date=to_date(death),
-        diagnoses=[_diagnosis(day, code) for day, code in events],
+        diagnoses=[_diagnosis(histories, day, code) for day, code in events],
         prescriptions=[
             {"date": day, "drug": histories.drug_names[drug]}
             for day, drug in _events(histories.drugs, patient)
@@ -33,7 +33,7 @@ def _events(events: Events, patient: int) -> Iterator[tuple[date | None, int]]:
     return zip(map(to_date, events.days[rows].tolist()), events.codes[rows].tolist(), strict=True)
 
 
-def _diagnosis(day: date | None, code: int) -> Diagnosis:
-    if code < 0:  # Its text is gone, but it still counts towards the share of unusable codes.
-        return {"date": day, "code": f"unrecognised{code}"}
+def _diagnosis(histories: Histories, day: date | None, code: int) -> Diagnosis:
+    if code < 0:
+        return {"date": day, "code": histories.unread[code]}
     return {"date": day, "code": dotted(code), "system": system_of(code)}

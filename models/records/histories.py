@@ -1,7 +1,7 @@
 """`Histories`: the columnar batch of whole patients that every reader yields and every kernel takes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
@@ -73,13 +73,15 @@ class Histories:
     diagnoses: Events
     """Dated, usable codes (see `zcor.models.icd.codes`), including any after `as_of`."""
     left_out: Events
-    """The other diagnosis rows: junk has a negative code, and an undated row has `NO_DATE`."""
+    """The other diagnosis rows: unread text has a negative code, and an undated row has `NO_DATE`."""
     drugs: Events
     """Prescriptions, dated or not. Their codes are places in `drug_names`."""
     drug_names: Sequence[str]
     invalid: Mapping[int, str]
     """Why a patient cannot be scored, by place in this batch. Their other columns mean nothing."""
     simulated: bool = False
+    unread: Mapping[int, str] = field(default_factory=dict)
+    """The text behind each negative code (see `zcor.models.icd.cells`)."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -97,6 +99,7 @@ class Histories:
             self.drug_names,
             {place: self.invalid[patient] for place, patient in enumerate(chosen) if patient in self.invalid},
             self.simulated,
+            self.unread,
         )
 
     @staticmethod
@@ -115,4 +118,5 @@ class Histories:
             [name for part in parts for name in part.drug_names],
             {starts[i] + place: why for i, part in enumerate(parts) for place, why in part.invalid.items()},
             any(part.simulated for part in parts),
+            {code: text for part in parts for code, text in part.unread.items()},
         )

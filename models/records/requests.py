@@ -5,11 +5,20 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple, NotRequired
 
 import numpy as np
-from pydantic import ConfigDict, Field, GetPydanticSchema, TypeAdapter, WithJsonSchema, with_config
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    TypeAdapter,
+    WithJsonSchema,
+    with_config,
+)
 from pydantic_core import core_schema, from_json
 from typing_extensions import TypedDict
 
 from zcor.models.errors import LimitError
+from zcor.models.icd.cells import read_cell
 from zcor.models.icd.codes import System
 from zcor.models.icd.normalise import ICD10_START, SPELLINGS
 from zcor.models.records.assembly import MAX_EVENTS, NO_SEX, EventRows, assemble
@@ -23,6 +32,7 @@ from zcor.models.records.histories import (
     to_day,
 )
 from zcor.models.records.parsing import FEW_FIELDS, BodyError, FieldFault, unfolded, validated
+from zcor.models.records.stand_ins import birth_from, stands_in
 
 MAX_ID_LENGTH = 256
 MAX_BATCH_PATIENTS = 10_000
@@ -39,6 +49,17 @@ _WRITTEN_DATE = core_schema.custom_error_schema(
 )
 Day = Annotated[
     dt.date, GetPydanticSchema(lambda *_: _WRITTEN_DATE), WithJsonSchema({"type": "string", "format": "date"})
+]
+
+
+def _whole_birth(value: Any) -> Any:
+    return str(birth_from(value) or value) if isinstance(value, str) and len(value) < 8 else value
+
+
+Birth = Annotated[
+    Day,
+    BeforeValidator(_whole_birth),
+    WithJsonSchema({"type": "string", "description": "`YYYY-MM-DD`, `YYYY-MM` or `YYYY`."}),
 ]
 
 
@@ -59,7 +80,7 @@ class Prescription(TypedDict):
 class PatientRecord(TypedDict):
     patient_id: Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
     sex: Annotated[str, Field(description="`F` or `M`. There is no model for any other value.")]
-    birth_date: Day
+    birth_date: Birth
     as_of: NotRequired[Annotated[Day | None, Field(description="Nothing after this day is read.")]]
     observation_start: NotRequired[Day | None]
     observation_end: NotRequired[Day | None]
@@ -120,6 +141,7 @@ def from_records(records: Sequence[PatientRecord | Invalid], default_as_of: int)
     patients: list[int] = []
     days: list[int] = []
     codes: list[int] = []
+    unread: dict[int, str] = {}
     prescribed: list[tuple[int, Prescription]] = []
     for place, record in enumerate(records):
         if isinstance(record, Invalid):
@@ -129,12 +151,20 @@ def from_records(records: Sequence[PatientRecord | Invalid], default_as_of: int)
             continue
         ids.append(record["patient_id"])
         columns[:, place] = _demographics(record, default_as_of)
-        patients += [place] * len(record["diagnoses"])
         for diagnosis in record["diagnoses"]:
             date = diagnosis.get("date")
             day = NO_DATE if date is None else date.toordinal() - EPOCH
-            days.append(day)
-            codes.append(SPELLINGS[diagnosis.get("system")][day >= ICD10_START][diagnosis["code"]])
+            code = SPELLINGS[diagnosis.get("system")][day >= ICD10_START][diagnosis["code"]]
+            if code >= 0:
+                days.append(day)
+                codes.append(code)
+                continue
+            cell = read_cell(diagnosis["code"], diagnosis.get("system"), day)
+            days += [day] * len(cell.codes)
+            codes += cell.codes
+            if cell.unread:
+                unread[codes[-1]] = cell.unread
+        patients += [place] * (len(days) - len(patients))
         prescribed += [(place, prescription) for prescription in record.get("prescriptions") or ()]
 
     diagnoses = len(days)
@@ -149,16 +179,16 @@ def from_records(records: Sequence[PatientRecord | Invalid], default_as_of: int)
         np.fromiter(codes, np.int64, len(days)),
         diagnoses,
     )
-    return assemble(ids, columns, rows, list(drugs), invalid)
+    return assemble(ids, columns, rows, list(drugs), unread, invalid, to_day(dt.date.today()))
 
 
 def _demographics(record: PatientRecord, default_as_of: int) -> tuple[int, ...]:
-    sex, as_of = record["sex"].strip().lower(), record.get("as_of")
+    sex, as_of = record["sex"].strip().lower(), to_day(record.get("as_of"))
     return (
         SEX_SPELLINGS.get(sex, OTHER_SEX) if sex else NO_SEX,
         to_day(record["birth_date"]),
         to_day(record.get("observation_start")),
         to_day(record.get("observation_end")),
         to_day(record.get("death_date")),
-        default_as_of if as_of is None else to_day(as_of),
+        default_as_of if stands_in(as_of) else as_of,
     )

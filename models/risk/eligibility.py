@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from zcor.models.compiled import Ints, kernel, step
+from zcor.models.icd.normalise import LOWEST_JUNK
+from zcor.models.icd.targets import mentions_of
 from zcor.models.records.histories import NO_DATE, SEXES, Events, Histories, Patients
 from zcor.models.risk.study import Study
 
@@ -42,6 +44,7 @@ class Reason(IntEnum):
     OBSERVATION_ENDED = 10
     EMPTY_WINDOW = 11
     TOO_OLD = 12
+    UNREAD_TARGET = 13
 
 
 _STATUS = {
@@ -51,6 +54,7 @@ _STATUS = {
     Reason.TARGET_CODE: "already_diagnosed",
     Reason.UNDATED_TARGET_CODE: "already_diagnosed",
     Reason.TARGET_DRUG: "already_diagnosed",
+    Reason.UNREAD_TARGET: "already_diagnosed",
     Reason.TOO_YOUNG: "outside_population",
     Reason.TOO_OLD: "outside_population",
     Reason.NO_MODEL_FOR_SEX: "outside_population",
@@ -97,6 +101,7 @@ class Eligibility:
                 self._rules,
                 self._blocking,
                 _drug_bounds(histories, self._target.blocks_drug),
+                self._unread_bounds(histories),
                 histories.patients,
                 histories.diagnoses,
                 histories.left_out,
@@ -117,12 +122,21 @@ class Eligibility:
     def exclusion(self, histories: Histories) -> Ints:
         """The day from which each patient gets no risk and is nobody's control, or `NEVER`."""
         by_drug = first_days(histories.drugs, _drug_bounds(histories, self._target.blocks_drug))
-        return np.minimum(first_days(histories.diagnoses, self._blocking), by_drug)
+        by_text = first_days(histories.left_out, self._unread_bounds(histories))
+        return np.minimum(first_days(histories.diagnoses, self._blocking), np.minimum(by_drug, by_text))
+
+    def _unread_bounds(self, histories: Histories) -> Ints:
+        """The unread texts that may be the target."""
+        find = mentions_of(self._target).find if histories.unread else bool
+        return _each(sorted(code for code, text in histories.unread.items() if find(text)))
 
 
 def _drug_bounds(histories: Histories, matches: Callable[[str], bool]) -> Ints:
-    places = [place for place, name in enumerate(histories.drug_names) if matches(name)]
-    return np.array([bound for place in places for bound in (place, place + 1)], np.int64)
+    return _each([place for place, name in enumerate(histories.drug_names) if matches(name)])
+
+
+def _each(codes: list[int]) -> Ints:
+    return np.array([bound for code in codes for bound in (code, code + 1)], np.int64)
 
 
 @step
@@ -170,6 +184,7 @@ def _check(
     rules: _Rules,
     blocking: Ints,
     drug_bounds: Ints,
+    unread_bounds: Ints,
     patients: Patients,
     diagnoses: Events,
     left_out: Events,
@@ -180,13 +195,14 @@ def _check(
     checked = np.zeros((5, len(patient_of)), np.int64)
     reasons, observed_since, blocked_by = checked[0], checked[1], checked[2]
     unrecognised, undated = checked[3], checked[4]
-    code_day = code = undated_day = undated_code = drug_day = drug = 0
+    code_day = code = undated_day = undated_code = drug_day = drug = text_day = text = 0
     for i in range(len(patient_of)):
         patient, day = patient_of[i], as_of[i]
         if i == 0 or patient != patient_of[i - 1]:
             code_day, code = _first_within(diagnoses, patient, blocking)
             undated_day, undated_code = _first_within(left_out, patient, blocking)
             drug_day, drug = _first_within(drugs, patient, drug_bounds)
+            text_day, text = _first_within(left_out, patient, unread_bounds)
 
         first = diagnoses.offsets[patient]
         stop = rows_up_to(diagnoses.days, first, diagnoses.offsets[patient + 1], day + 0)
@@ -200,6 +216,8 @@ def _check(
         for row in range(left_out.offsets[patient], left_out.offsets[patient + 1]):
             if left_out.days[row] > day:
                 break
+            if left_out.codes[row] < LOWEST_JUNK:  # Words beside a code, which are no diagnosis.
+                continue
             unrecognised[i] += left_out.codes[row] < 0
             undated[i] += left_out.codes[row] >= 0
             junk += left_out.days[row] >= junk_opens
@@ -222,6 +240,8 @@ def _check(
             reason = Reason.NO_MODEL_FOR_SEX
         elif junk > MAX_UNUSABLE_SHARE * (junk + usable):
             reason = Reason.UNUSABLE_CODES
+        elif text_day <= day:
+            reason, blocked_by[i] = Reason.UNREAD_TARGET, text
         elif day - since + 1 < rules.min_history_days:
             reason = Reason.SHORT_HISTORY
         elif NO_DATE != end < day - GRACE_DAYS:

@@ -49,19 +49,35 @@ def _field_names(path: Path) -> set[str]:
     import polars as pl
 
     try:
-        return set(pl.read_parquet_schema(path))
+        return {*pl.read_parquet_schema(path), *pl.read_parquet_metadata(path)}
     except pl.exceptions.PolarsError:
         return set()
 
 
-def meds_writer(path: Path, horizon: int, horizons: tuple[int, ...]) -> Writer:
-    from zcor.models.readers.meds import predictions
+def meds_writer(path: Path, horizon: int, horizons: tuple[int, ...], labels: Path | None = None) -> Writer:
+    from zcor.models.readers.meds import predictions, read_labels
 
     if writer_for(path) is not _parquet:
         raise InputError(f"{path.name}: MEDS predictions are Parquet, so the output must end in .parquet")
     if horizon not in horizons:
         raise InputError(f"--meds takes one of the model's horizons: {', '.join(map(str, horizons))}")
-    return lambda shards, file: _write_tables((predictions(each.table(), horizon) for each in shards), file)
+    asked = read_labels(labels) if labels else None
+
+    def tables(shards: Iterable[Scores]) -> Iterator["pl.DataFrame"]:
+        first = 0
+        for scores in shards:
+            own = None if asked is None else asked.slice(first, len(scores.ids))
+            yield predictions(scores.table(), horizon, own)
+            first += len(scores.ids)
+
+    def write(shards: Iterator[Scores], file: IO[bytes]) -> None:
+        # The schema allows no other columns, so the model is named in the file's metadata.
+        first = next(shards)
+        row = first.table().row(0, named=True)
+        model = {"model": row["model"], "demo": orjson.dumps(row["demo"]).decode()}
+        _write_tables(tables(chain([first], shards)), file, model)
+
+    return write
 
 
 def _ndjson(shards: Iterator[Scores], file: IO[bytes]) -> None:
@@ -80,9 +96,11 @@ def _parquet(shards: Iterator[Scores], file: IO[bytes]) -> None:
     _write_tables((scores.table() for scores in shards), file)
 
 
-def _write_tables(tables: Iterator["pl.DataFrame"], file: IO[bytes]) -> None:
+def _write_tables(
+    tables: Iterator["pl.DataFrame"], file: IO[bytes], metadata: dict[str, str] | None = None
+) -> None:
     from polars.io.plugins import register_io_source
 
     first = next(tables)
     source = register_io_source(lambda *_: chain([first], tables), schema=first.schema)
-    source.sink_parquet(file, compression="lz4", row_group_size=16_384)
+    source.sink_parquet(file, compression="lz4", row_group_size=16_384, metadata=metadata)

@@ -44,7 +44,7 @@ class Scorer:
             PatientRecord(
                 patient_id=sex,
                 sex=sex,
-                birth_date=date(1900, 1, 1),
+                birth_date=date(1940, 1, 1),
                 as_of=date(2020, 1, 1),
                 diagnoses=[{"date": date(2019, 1, 1), "code": "I10"}],
             )

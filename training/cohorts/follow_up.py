@@ -21,6 +21,7 @@ REMOVED_FOR: dict[int, str] = {
     Reason.TARGET_CODE: "Already diagnosed",
     Reason.UNDATED_TARGET_CODE: "Already diagnosed",
     Reason.TARGET_DRUG: "Already diagnosed",
+    Reason.UNREAD_TARGET: "Already diagnosed",
     Reason.UNUSABLE_CODES: "Too many unusable codes",
     Reason.EMPTY_WINDOW: "No diagnosis in any window, and observation not shown",
 }

@@ -9,6 +9,7 @@ import polars as pl
 
 from zcor.models.compiled import Floats, Ints
 from zcor.models.icd.hierarchy import CODE, LEVELS, symbols
+from zcor.models.icd.normalise import LOWEST_JUNK
 from zcor.models.predictability.profile import (
     CORRELATED_BOUND,
     LENGTH,
@@ -79,7 +80,9 @@ def survey(histories: Histories, settings: StudySettings) -> Surveyed:
     _describe(tallies, patient[visits], days[visits], sizes)
     tallies.count("codes_per_patient", lengths[lengths > 0])
     tallies.count("code", symbols(codes, CODE))
-    tallies.totals.update(visits=len(visits), diagnoses=len(days), unusable=len(histories.left_out.days))
+    tallies.totals.update(
+        visits=len(visits), diagnoses=len(days), unusable=int((histories.left_out.codes >= LOWEST_JUNK).sum())
+    )
     tallies.totals.update(after_as_of=len(read) - len(days))
 
     status = np.where(lengths > 0, INCLUDED, NO_DIAGNOSES)

@@ -5,13 +5,21 @@ from collections.abc import Mapping
 import numpy as np
 
 from zcor.models.errors import CohortError
+from zcor.models.progress import Progress, silent
+from zcor.models.readers.dataset import Dataset
 from zcor.models.records.histories import SEXES
+from zcor.models.risk.study import Study
 from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.training.cohorts.cohort import Cohort, Design
+from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.sampling import Request
 
 MIN_FOLLOWED = 100
 MIN_CASES = 30
 MIN_OF_A_SEX = 50
+LIKELY_ENOUGH = 100
+"""Cases in the whole data, whose split must leave some to train on, to calibrate on and to test on."""
+CHECKED_HORIZONS = (1, 2, 3, 5, 10)
 
 
 def require_follow_up(cohort: Cohort, years: int, others: int = 0) -> None:
@@ -21,6 +29,23 @@ def require_follow_up(cohort: Cohort, years: int, others: int = 0) -> None:
             f"only {followed} patients were followed to the {years}-year horizon, and it "
             f"needs {MIN_FOLLOWED}. {_flow(cohort, years)} Choose a shorter horizon, or more data."
         )
+
+
+def horizon_support(dataset: Dataset, study: Study, progress: Progress = silent) -> list[str]:
+    """Each horizon's cases and controls in the whole data, and whether they are enough to train on."""
+    request = Request("screening", "all", CHECKED_HORIZONS, max_rows=1_000)
+    (cohort,) = draw_cohorts(dataset, study, 0, [request], progress)
+    lines = []
+    for years, (_, _, cases, controls, followed) in cohort.consort.items():
+        if followed < MIN_FOLLOWED:
+            verdict = f"too few: {MIN_FOLLOWED} must be followed"
+        elif min(cases, controls) < LIKELY_ENOUGH:
+            verdict = f"too few: it takes about {LIKELY_ENOUGH} of each"
+        else:
+            verdict = "enough"
+        counts = f"{cases:,} cases, {controls:,} controls, {followed:,} followed that long"
+        lines.append(f"{years}-year horizon: {counts}; {verdict}")
+    return lines
 
 
 def has_enough_of(sex: int, cohorts: Mapping[Design, Cohort], horizons: tuple[int, ...]) -> bool:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from zcor.models.icd.cells import is_unusable
 from zcor.models.progress import Progress, silent
 from zcor.models.readers.dataset import Dataset
 from zcor.models.records.histories import to_date
@@ -91,7 +92,7 @@ def describe_data(dataset: Dataset, cohorts: Cohorts) -> dict[str, Any]:
 def reference(cohorts: Cohorts) -> dict[str, float]:
     """What a service compares its traffic with. Scores need no entry, since percentiles are uniform here."""
     histories = _main(cohorts).histories
-    junk = int(np.count_nonzero(histories.left_out.codes < 0))
+    junk = int(np.count_nonzero(is_unusable(histories.left_out.codes)))
     return {"unusable_share": junk / max(junk + len(histories.diagnoses.codes), 1)}
 
 

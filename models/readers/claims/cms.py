@@ -27,9 +27,13 @@ _BENEFICIARY = (
 )
 _SEXES = {"1": "M", "2": "F"}
 
-_THROUGH = Column("CLM_THRU_DT", kind="date", required=True)
-_DATES = (Column("NCH_BENE_DSCHRG_DT", kind="date"), _THROUGH, Column("CLM_FROM_DT", kind="date"))
-_DIAGNOSIS = re.compile(r"(.*dgnse?|rsnvisit)cd([0-9]*)")
+_DATES = (
+    Column("discharge", ("NCH_BENE_DSCHRG_DT", "DSCHRG_DT"), "date", renamed=True),
+    Column("CLM_THRU_DT", kind="date"),
+    Column("CLM_FROM_DT", kind="date"),
+    Column("ADMSN_DT", kind="date"),  # MedPAR gives no discharge for a stay that goes on.
+)
+_DIAGNOSIS = re.compile(r"(.*dgnse?|rsnvisit)cd([0-9]*)|(dgnse?)([0-9]+)cd")  # The second is MedPAR's.
 _FINAL, _CHANGE = Column("FINAL_ACTION"), Column("DML_IND")
 
 
@@ -60,6 +64,8 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
         remarks.note("Observation is the months in both Parts A and B and outside Medicare Advantage.")
 
     for table in claims:
+        if not any(map(table.has, _DATES)):
+            raise InputError(f"{table.label} has no column CLM_THRU_DT (or DSCHRG_DT)")
         standing = RowFilter((_FINAL, _CHANGE), partial(_standing, remarks))
         for rows in read_diagnoses(table, _ID, _DATES, _codes(table), options.date_order, standing):
             yield rows
@@ -83,10 +89,14 @@ def _year(table: Table) -> int | None:
 def _codes(table: Table) -> list[CodeColumn]:
     """Each diagnosis column. SynPUF names the system in the header; RIF has a version column beside it."""
     return [
-        CodeColumn(Column(name, kind="code"), "icd9" if "icd9" in name else Column(f"{at[1]}vrsncd{at[2]}"))
+        CodeColumn(Column(name, kind="code"), "icd9" if "icd9" in name else _version(at))
         for name in table.names
         if (at := _DIAGNOSIS.fullmatch(name))
     ]
+
+
+def _version(code: re.Match[str]) -> Column:
+    return Column(f"{code[1] or code[3]}vrsncd{code[2] or code[4] or ''}")
 
 
 def _standing(remarks: Remarks, claims: pl.DataFrame) -> pl.DataFrame:

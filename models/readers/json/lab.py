@@ -12,7 +12,7 @@ from zcor.models.readers.json.documents import patient_lines
 from zcor.models.readers.options import ReadOptions
 from zcor.models.readers.rows import PATIENT_DATES, Remarks, Rows
 from zcor.models.readers.tables.dates import DateColumn, parse_dates
-from zcor.models.readers.tables.sheets import ROW, open_bytes
+from zcor.models.readers.tables.sheets import ROW, text_blocks
 
 _EVENTS = pl.List(pl.Struct({"date": pl.String, "code": pl.String}))
 _PATIENT = pl.Struct(
@@ -25,8 +25,7 @@ _NUMBER_AS_CODE = r'"code"\s*:\s*[0-9]+\.'
 def recognises(path: Path) -> bool:
     if not bodies.recognises(path):
         return False
-    with open_bytes(path) as file:
-        return b'"DX_record"' in file.read(1 << 20)
+    return b'"DX_record"' in next(text_blocks(path, 1 << 20), b"")
 
 
 def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:

@@ -7,8 +7,18 @@ from pathlib import Path
 import polars as pl
 
 from zcor.models.errors import InputError
+from zcor.models.readers.diagnoses import confirmed
+from zcor.models.readers.fhir.snomed import load_snomed_map
 from zcor.models.readers.folder import table_files
-from zcor.models.readers.options import DateOrder, ReadOptions
+from zcor.models.readers.omop.conditions import STAY_CONCEPTS, Conditions, at_discharge, discharges, firm
+from zcor.models.readers.omop.vocabulary import (
+    DRUG_VOCABULARIES,
+    ICD_VOCABULARIES,
+    nearest_icd,
+    read_vocabulary,
+)
+from zcor.models.readers.options import Order, ReadOptions
+from zcor.models.readers.people import birth_from_parts
 from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.tables.damage import CodeColumnCheck
 from zcor.models.readers.tables.table import Column, Kind, Table
@@ -16,10 +26,23 @@ from zcor.models.readers.tables.table import Column, Kind, Table
 Tables = Callable[[str, Sequence[Column]], list[Table]]
 """The parts of the table with this name, if there is one."""
 
-_SYSTEMS = {"ICD9CM": "icd9", "ICD10CM": "icd10", "ICD10": "icd10"}
-_DRUG_VOCABULARIES = ["RxNorm", "RxNorm Extension"]
 SEX_CONCEPTS = {"8532": "F", "8507": "M"}
-_PREFIXED = r"(?i)^(ICD-?(?:9|10)(?:-?CM)?)[:/ ]+(.+)$"
+_WANTED_ROWS: dict[str, dict[str, list[str]]] = {
+    "concept": {
+        "vocabulary_id": [*ICD_VOCABULARIES, *DRUG_VOCABULARIES],
+        "domain_id": [
+            "Condition",
+            "Observation",
+            "Procedure",
+            "Measurement",
+            "Condition/Obs",
+            "Condition/Meas",
+        ],
+    },
+    "concept_relationship": {"relationship_id": ["Maps to", "Mapped from"]},
+    "visit_occurrence": {"visit_concept_id": STAY_CONCEPTS},
+}
+"""A database need send only the rows that have one of these values."""
 
 
 def _column(name: str, *headers: str, kind: Kind = "text", required: bool = False) -> Column:
@@ -50,19 +73,46 @@ _DETAILS = {
 }
 _CONCEPT = (
     _column("concept", "concept_id", required=True),
-    _column("vocabulary", "vocabulary_id", required=True),
-    Column("concept_code", required=True),
-    Column("concept_name"),
+    _column("system", "vocabulary_id", required=True),
+    _column("code", "concept_code", required=True),
+    _column("description", "concept_name"),
 )
-_CONDITION = (
+_RELATIONSHIP = (
+    _column("first", "concept_id_1", required=True),
+    _column("second", "concept_id_2", required=True),
+    _column("relationship", "relationship_id", required=True),
+    Column("invalid_reason"),
+)
+_VISIT_ID = _column("visit", "visit_occurrence_id")
+_VISIT = (
+    _VISIT_ID,
+    _column("kind", "visit_concept_id"),
+    _date("discharge", "visit_end_date", "visit_end_datetime"),
+)
+_CONDITION_CONCEPTS = (
     _ID,
-    _date("date", "condition_start_date", "condition_start_datetime"),
     _column("concept", "condition_source_concept_id"),
+    _column("standard_concept", "condition_concept_id"),
+)
+_STATUS = _column("status", "condition_status_source_value")
+_CONDITION = (
+    *_CONDITION_CONCEPTS,
+    _date("date", "condition_start_date", "condition_start_datetime"),
     _column("text", "condition_source_value", kind="code"),
+    _column("status_concept", "condition_status_concept_id"),
+    _STATUS,
+    _VISIT_ID,
 )
 # The CDM files an ICD code under its domain, so "history of" and screening codes are in these tables.
 _OTHER_DOMAINS = {
-    table: (_ID, _date("date", f"{stem}_date"), _column("concept", f"{stem}_source_concept_id"))
+    table: (
+        _ID,
+        _date("date", f"{stem}_date"),
+        _column("concept", f"{stem}_source_concept_id"),
+        _column("context", f"{stem}_concept_id"),
+        _column("qualifier", "qualifier_concept_id"),
+        _VISIT_ID,
+    )
     for table, stem in (
         ("observation", "observation"),
         ("procedure_occurrence", "procedure"),
@@ -95,7 +145,7 @@ def read_database(url: str, options: ReadOptions, remarks: Remarks) -> Iterator[
     with connected(url) as database:
 
         def tables(name: str, columns: Sequence[Column]) -> list[Table]:
-            sheet = database.sheet(name, {"vocabulary_id": [*_SYSTEMS, *_DRUG_VOCABULARIES]})
+            sheet = database.sheet(name, _WANTED_ROWS.get(name, {}))
             return [Table(sheet)] if sheet else []
 
         yield from _read(tables, options, remarks)
@@ -113,32 +163,44 @@ def _read(tables: Tables, options: ReadOptions, remarks: Remarks) -> Iterator[Ro
     for name, details in _DETAILS.items():
         if not tables(name, details):
             remarks.note(f"There is no {name} table.")
-        yield from (Rows("details", frame, label) for label, frame in batches(name, details))
+        for label, frame in batches(name, details):
+            yield Rows("details", frame.with_columns(dead=name == "death"), label)
 
-    has_drugs = bool(tables("drug_exposure", _DRUG))
-    codes, drugs = _concepts(batches("concept", _CONCEPT), has_drugs)
-    if not len(codes):
+    def frames(name: str, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
+        return (frame for _, frame in batches(name, columns))
+
+    used = pl.Series(dtype=pl.String)
+    for frame in frames("condition_occurrence", _CONDITION_CONCEPTS) if tables("concept", _CONCEPT) else ():
+        used = pl.concat((used, frame["concept"].unique(), frame["standard_concept"].unique())).unique()
+    vocabulary = read_vocabulary(frames("concept", _CONCEPT), used, bool(tables("drug_exposure", _DRUG)))
+    if not len(vocabulary.icd):
         remarks.note(
-            "With no ICD concepts in a concept table, codes come from condition_source_value alone, "
-            "and those filed as observations, procedures or measurements are not read."
+            "With no ICD concepts in a concept table, codes come from condition_source_value or "
+            "--snomed-map, and those filed as observations, procedures or measurements are not read."
         )
+    reachable = len(vocabulary.icd) and len(vocabulary.others)
+    nearest = nearest_icd(frames("concept_relationship", _RELATIONSHIP) if reachable else (), vocabulary)
+    conditions = Conditions(
+        vocabulary, nearest, load_snomed_map(options.snomed_map) if options.snomed_map else ()
+    )
+    stays = discharges(frames("visit_occurrence", _VISIT))
+
     check = CodeColumnCheck("condition_source_value")
     for label, frame in batches("condition_occurrence", _CONDITION):
-        conditions = frame.join(codes, on="concept", how="left", maintain_order="left")
-        check.add(conditions.filter(pl.col("code").is_null())["text"])
-        yield Rows("diagnoses", _with_source_values(conditions), label)
+        rows = conditions.rows(at_discharge(confirmed([_STATUS], remarks, firm(frame, remarks)), stays))
+        check.add(rows.filter(pl.col("system").is_null())["code"])
+        yield Rows("diagnoses", rows, label)
     check.finish()
-    for name, other in _OTHER_DOMAINS.items() if len(codes) else ():
-        yield from (
-            Rows("diagnoses", frame.join(codes, on="concept"), label) for label, frame in batches(name, other)
-        )
+    for name, other in _OTHER_DOMAINS.items() if len(vocabulary.icd) else ():
+        for label, frame in batches(name, other):
+            yield Rows("diagnoses", at_discharge(conditions.among(frame, remarks), stays), label)
     for label, frame in batches("drug_exposure", _DRUG):
-        exposures = frame.join(drugs, on="concept", how="left", maintain_order="left")
-        yield Rows("prescriptions", exposures.with_columns(drug=pl.coalesce("concept_name", "text")), label)
+        exposures = frame.join(vocabulary.drugs, on="concept", how="left", maintain_order="left")
+        yield Rows("prescriptions", exposures.with_columns(drug=pl.coalesce("description", "text")), label)
 
 
 def _batches(
-    tables: Tables, order: DateOrder | None, name: str, columns: Sequence[Column]
+    tables: Tables, order: Order, name: str, columns: Sequence[Column]
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Optional columns that a table lacks are null."""
     for table in tables(name, columns):
@@ -149,8 +211,7 @@ def _batches(
 def _patients(people: pl.DataFrame, remarks: Remarks) -> pl.DataFrame:
     """Only the year of birth is mandatory. The middle of a year or month is the least wrong guess."""
     year, month, day = (pl.col(name).cast(pl.Int32, strict=False) for name in ("year", "month", "day"))
-    parts = (year, month.fill_null(7), pl.when(month.is_null()).then(1).otherwise(day.fill_null(15)))
-    built = pl.format("{}-{}-{}", *parts).str.to_date("%Y-%m-%d", strict=False)
+    built = birth_from_parts(year, month, day)
     stated = pl.col("birth_date").cast(pl.Date)
     partial_date = month.is_null() | day.is_null()
     guessed = people.select((partial_date & stated.is_null() & year.is_not_null()).sum()).item()
@@ -159,31 +220,3 @@ def _patients(people: pl.DataFrame, remarks: Remarks) -> pl.DataFrame:
         sex=pl.col("sex").replace_strict(SEX_CONCEPTS, default="unknown"),
         birth_date=pl.when(partial_date).then(stated).fill_null(built),
     )
-
-
-def _concepts(
-    batches: Iterator[tuple[str, pl.DataFrame]], has_drugs: bool
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The ICD concepts with their codes, and the drug concepts with their names."""
-    vocabulary = pl.col("vocabulary")
-    codes = [pl.Schema(dict.fromkeys(("concept", "code", "system"), pl.String)).to_frame()]
-    drugs = [pl.Schema(dict.fromkeys(("concept", "concept_name"), pl.String)).to_frame()]
-    check = CodeColumnCheck("concept_code")
-    for _, frame in batches:
-        icd = frame.filter(vocabulary.is_in(list(_SYSTEMS)))
-        codes.append(icd.select("concept", code="concept_code", system=vocabulary.replace(_SYSTEMS)))
-        check.add(icd["concept_code"])
-        if has_drugs:
-            drugs.append(frame.filter(vocabulary.is_in(_DRUG_VOCABULARIES)).select("concept", "concept_name"))
-    check.finish()
-    return pl.concat(codes).unique("concept"), pl.concat(drugs).unique("concept")
-
-
-def _with_source_values(conditions: pl.DataFrame) -> pl.DataFrame:
-    """Where the source concept is no ICD code, the raw text may be one, perhaps as `ICD10CM:E11.9`."""
-    text = pl.col("text")
-    if conditions["text"].str.contains(_PREFIXED).any():
-        conditions = conditions.with_columns(
-            text.str.replace(_PREFIXED, "${2}"), system=pl.coalesce("system", text.str.extract(_PREFIXED))
-        )
-    return conditions.with_columns(code=pl.coalesce("code", text))

@@ -1,7 +1,7 @@
 """A database's tables as sheets. No message repeats the URL or the driver, lest it show a password."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +30,22 @@ class Database:
         self._connection, self._schema = connection, schema
         self._inspector = sa.inspect(connection)
         names = [*self._inspector.get_table_names(schema), *self._inspector.get_view_names(schema)]
+        with suppress(NotImplementedError):  # SQLite has none.
+            names += self._inspector.get_materialized_view_names(schema)
         self._names = {name.lower(): name for name in names}
 
     def sheet(self, name: str, only: Mapping[str, Sequence[str]]) -> "_Query | None":
-        """`only` gives the values to keep in some columns, so that the server can skip the other rows."""
+        """`only` gives values of which a row must have one, so that the server can skip the others."""
         if name not in self._names:
             return None
         header = [column["name"] for column in self._inspector.get_columns(self._names[name], self._schema)]
         table = sa.table(self._names[name], *map(sa.column, header), schema=self._schema)
         columns = {column.name.lower(): column for column in table.columns}
-        query = sa.select(table).where(*(columns[key].in_(only[key]) for key in only if key in columns))
+        query = sa.select(table)
+        if only and set(only) <= set(columns):
+            query = query.where(
+                sa.or_(*(sa.cast(columns[key], sa.String(20)).in_(only[key]) for key in only))
+            )
         if name == "person" and "person_id" in columns:  # A table has no order of its own.
             query = query.order_by(columns["person_id"])
         return _Query(self._connection, query, f"table {name}", header)
@@ -71,6 +77,8 @@ def connected(address: str) -> Iterator[Database]:
         schema = url.normalized_query.get("schema", (None,))[0]
         if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
             raise InputError("the SQLite file that the URL names does not exist")
+        if url.drivername in ("postgresql", "postgres"):  # SQLAlchemy 2.0 would look for psycopg2.
+            url = url.set(drivername="postgresql+psycopg")
         engine = sa.create_engine(url.difference_update_query(["schema"]), poolclass=sa.NullPool)
     except (sa.exc.ArgumentError, ValueError):
         raise InputError("DATA is no SQLAlchemy URL, such as postgresql://user@host/database") from None

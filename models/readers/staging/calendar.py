@@ -6,10 +6,14 @@ import numpy as np
 
 from zcor.models.compiled import Ints
 from zcor.models.records.histories import NO_DATE, to_day
+from zcor.models.records.stand_ins import stands_in
 
 FIRST_DAY, LAST_DAY = to_day(date(1850, 1, 1)), to_day(date(2500, 1, 1))
 STRAY_GAP_DAYS = 365
 STRAY_SHARE = 0.001
+RECENT_DAYS = 90
+_ENOUGH_EVENTS = 20
+_ALL_BUT_NONE = 0.05
 
 
 class Calendar:
@@ -33,13 +37,24 @@ class Calendar:
         shifted = self._events[today - FIRST_DAY + 1 : -1].sum() > self._events[1:-1].sum() / 2
         return LAST_DAY - 1 if shifted else today
 
+    def is_silent(self, as_of: int) -> bool:
+        """Whether the days before `as_of` hold all but none of the events that the data's last year would."""
+        stop = max(min(as_of, LAST_DAY - 1) - FIRST_DAY + 1, 1)
+        counts = self._events[1:stop]
+        if not counts.any():
+            return bool(self._events[1:-1].any())
+        # Late rows that trickle in do not count as the last year.
+        end = int(np.searchsorted(counts.cumsum(), 0.98 * counts.sum())) + 1
+        usual = counts[max(end - 365, 0) : end].sum() * RECENT_DAYS / 365
+        return bool(usual >= _ENOUGH_EVENTS and counts[-RECENT_DAYS:].sum() < _ALL_BUT_NONE * usual)
+
     def events_after(self, day: int) -> int:
         return int(self._events[day - FIRST_DAY + 1 :].sum())
 
     def span(self) -> tuple[int, int]:
         """The first event's day, and the last day of an event or an observation period. Today if none."""
         counts = (self._events + self._ends)[: self.present() - FIRST_DAY + 1]
-        counts[0] = 0
+        counts[stands_in(np.arange(len(counts)) + FIRST_DAY)] = 0
         days = counts.nonzero()[0]
         if not len(days):
             return self.present(), self.present()

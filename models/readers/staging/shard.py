@@ -12,15 +12,17 @@ from zcor.models.readers.staging.layout import EVENT, FACT, FACTS
 from zcor.models.readers.staging.spill import Part, contents
 from zcor.models.records.assembly import EventRows, assemble
 from zcor.models.records.histories import NO_DATE, Histories
+from zcor.models.records.stand_ins import UNDATED, real_spans, stands_in
 
 _OPEN_END = 2**30
 
 
 class Timing(NamedTuple):
     as_of: int | Literal["last"] | None
-    last_day: int
-    present: int
-    """Anything dated after this is a placeholder or an error."""
+    """The run's own, which overrides each patient's."""
+    today: int
+    shifted: bool
+    """Whether the data's dates were moved into the future, so that today means nothing in it."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -32,6 +34,7 @@ class StagedShard:
     diagnoses: Part
     prescriptions: Part
     drug_names: Part
+    unread: Part
     timing: Timing
     simulated: bool
 
@@ -49,16 +52,13 @@ class StagedShard:
             np.maximum.at(named[name], owners, facts[name])
             if name == "as_of" and self.timing.as_of is not None:
                 continue
-            for place in owners[(facts[name] != NO_DATE) & (facts[name] != named[name][owners])].tolist():
+            for place in owners[(facts[name] > UNDATED) & (facts[name] != named[name][owners])].tolist():
                 invalid.setdefault(place, f"the patient is listed more than once, with different {name}")
-        as_of = self._settle_as_of(named["as_of"], diagnoses)
+        dead = owners[facts["death_date"] == UNDATED]
+        named["death_date"][dead[stands_in(named["death_date"][dead])]] = UNDATED
+        as_of = self._settle_as_of(named["as_of"], named["birth_date"], diagnoses)
         _choose_periods(facts, owners, as_of, named["observation_start"], named["observation_end"])
-        # An open end, such as 9999-12-31, must not count as follow-up.
-        ends = named["observation_end"]
-        latest = np.maximum(np.maximum(as_of, self.timing.last_day), named["observation_start"])
-        np.minimum(ends, latest, out=ends)
 
-        diagnoses, prescriptions = self._possible(diagnoses, as_of), self._possible(prescriptions, as_of)
         drugs, drug_places = np.unique(prescriptions["code"], return_inverse=True)
         names = json.loads(contents(self.drug_names)) if len(drugs) else []
         rows = EventRows(
@@ -68,25 +68,27 @@ class StagedShard:
             len(diagnoses),
         )
         drug_names = [names[drug] for drug in drugs.tolist()]
-        return assemble(ids, columns, rows, drug_names, invalid, self.first_position, self.simulated)
+        texts = dict(json.loads(contents(self.unread)))
+        unread = (
+            {code: texts[code] for code in np.unique(rows.codes[rows.codes < 0]).tolist()} if texts else {}
+        )
+        today = self.timing.today
+        return assemble(
+            ids, columns, rows, drug_names, unread, invalid, today, self.first_position, self.simulated
+        )
 
-    def _settle_as_of(self, as_of: Ints, diagnoses: NDArray[Any]) -> Ints:
-        if isinstance(self.timing.as_of, int):
-            as_of[:] = self.timing.as_of
-        elif self.timing.as_of == "last":
-            last = np.full_like(as_of, NO_DATE)
-            days = np.where(diagnoses["day"] > self.timing.present, NO_DATE, diagnoses["day"])
-            np.maximum.at(last, diagnoses["patient"] - self.first_position, days)
-            np.copyto(as_of, last, where=last != NO_DATE)
-        as_of[as_of == NO_DATE] = self.timing.last_day
+    def _settle_as_of(self, as_of: Ints, births: Ints, diagnoses: NDArray[Any]) -> Ints:
+        stated, today, shifted = self.timing
+        as_of[stands_in(as_of)] = NO_DATE
+        if isinstance(stated, int):
+            as_of[:] = stated
+        elif stated == "last" or shifted:
+            last = real_spans(
+                births, diagnoses["patient"] - self.first_position, diagnoses["day"].copy(), today
+            )[1]
+            np.copyto(as_of, last, where=last != NO_DATE if stated else as_of == NO_DATE)
+        as_of[as_of == NO_DATE] = today
         return as_of
-
-    def _possible(self, events: NDArray[Any], as_of: Ints) -> NDArray[Any]:
-        """Without future dates, which training would take for follow-up. A future as_of may read them."""
-        future = events["day"] > self.timing.present
-        if not future.any():
-            return events
-        return events.compress(~future | (events["day"] <= as_of[events["patient"] - self.first_position]))
 
 
 def _choose_periods(facts: NDArray[Any], owners: Ints, as_of: Ints, starts: Ints, ends: Ints) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from zcor.models.compiled import Ints, kernel
 from zcor.models.errors import InputError
+from zcor.models.icd.cells import is_unusable
 from zcor.models.readers.rows import MAX_UNMATCHED_SHARE, PATIENT_DATES, Remarks, Rows
 from zcor.models.readers.staging.calendar import Calendar
 from zcor.models.readers.staging.layout import EVENT, FACT, SHARD_BITS, SHARD_PATIENTS
@@ -20,6 +21,7 @@ from zcor.models.readers.staging.vocabulary import Codes, Drugs
 from zcor.models.records.assembly import NO_SEX
 from zcor.models.records.histories import NO_DATE, OTHER_SEX, SEX_SPELLINGS, to_day
 from zcor.models.records.numbering import ABSENT, Numbering, hashed
+from zcor.models.records.stand_ins import UNDATED, stands_in
 
 MAX_PATIENTS_WITHOUT_DIAGNOSES = 100
 
@@ -28,9 +30,9 @@ _EARLIEST, _LATEST = to_day(date.min), to_day(date.max)  # Parquet can hold year
 
 
 class Stager:
-    def __init__(self, spill: Spill, remarks: Remarks) -> None:
+    def __init__(self, spill: Spill, remarks: Remarks, codes: Codes) -> None:
         self._spill, self._remarks = spill, remarks
-        self._codes = Codes(remarks)
+        self._codes = codes
         self._ids_digest = hashlib.sha256()
         self._checksums: Counter[str] = Counter()
         self._unmatched: Counter[str] = Counter()
@@ -40,7 +42,8 @@ class Stager:
         self.calendar = Calendar()
         self.rows: Counter[str] = Counter()
         self.simulated = False
-        self.lacks_as_of = False
+        self.with_as_of = 0
+        """How many patients state their own as_of."""
 
     def add(self, rows: Rows) -> None:
         if not len(rows.frame):
@@ -84,7 +87,6 @@ class Stager:
                 invalid=pl.when(keys.is_null()).then(pl.lit("patient_id is missing")).otherwise(reason)
             )
             keys = frame.select(pl.lit(keys).fill_null("\0" + serial.cast(pl.String))).to_series()
-        self.lacks_as_of |= "as_of" not in frame.columns or frame["as_of"].has_nulls()
         patients, new_rows = self.patients.add(hashed(keys))
         ids = frame["patient_id"].gather(new_rows).fill_null("")
         if ids.str.contains(_ROUNDED_ID).any():
@@ -93,6 +95,7 @@ class Stager:
                 "which can merge patients; export them again as text"
             )
         self._ids_digest.update(ids.str.join("").item().encode())
+        self.with_as_of += int(np.count_nonzero(~stands_in(_days(frame, "as_of")[new_rows])))
         start, position = 0, len(self.patients) - len(ids)
         while start < len(ids):
             shard, place = divmod(position + start, SHARD_PATIENTS)
@@ -116,6 +119,9 @@ class Stager:
         facts["sex"] = _sexes(frame["sex"]) if "sex" in frame.columns else NO_SEX
         for name in PATIENT_DATES:
             facts[name] = _days(frame, name)
+        if "dead" in frame.columns:
+            flagged = frame["dead"].fill_null(False).to_numpy()
+            facts["death_date"][flagged & stands_in(facts["death_date"])] = UNDATED
         self.calendar.add_observation_ends(facts["observation_end"])
         self._distribute("facts", facts)
         if "simulated" in frame.columns:
@@ -129,13 +135,16 @@ class Stager:
     def _add_events(self, kind: str, frame: pl.DataFrame, patients: Ints) -> None:
         days = _days(frame, "date")
         if kind == "diagnoses":
-            codes = self._codes.of(frame, days)
-            self._remarks.count("Diagnoses left out for an unusable code", int(np.count_nonzero(codes < 0)))
+            rows, codes = self._codes.of(frame, days)
+            patients, days = patients[rows], days[rows]
+            self._remarks.count(
+                "Diagnoses left out for an unusable code", int(np.count_nonzero(is_unusable(codes)))
+            )
         else:
             codes = self.drugs.of(frame)
             self._remarks.count("Prescriptions that name no drug", frame["drug"].null_count())
         self.calendar.add_events(days)
-        events = np.empty(len(frame), EVENT)
+        events = np.empty(len(codes), EVENT)
         events["patient"], events["day"], events["code"] = patients, days, codes
         self._distribute(kind, events)
 

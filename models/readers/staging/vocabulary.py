@@ -1,56 +1,70 @@
 """Codes and drug names as integers. Python sees each distinct value once, however many rows hold it."""
 
 import re
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from zcor.models.compiled import Ints
-from zcor.models.icd.codes import System
-from zcor.models.icd.normalise import ICD10_START, normalise
+from zcor.models.icd.cells import ASIDE, UNREAD, Cell, is_unusable, read_cell, system_named
+from zcor.models.icd.normalise import ICD10_START
 from zcor.models.readers.rows import Remarks
 from zcor.models.readers.tables.dates import BLANKS
-from zcor.models.readers.tables.sheets import simplified
 from zcor.models.records.numbering import Numbering, hashed
 
-_ICD9 = re.compile(r"(icd|i)?0?9(cm)?(dx|diagnosis)?")
-_ICD10 = re.compile(r"(icd|i)?10(cm)?(dx|diagnosis)?|0")  # CMS writes ICD-10 as 0.
-_URI = re.compile(r"^https?://.*/(sid|CodeSystem)/|\.0$")
+_SNOMED_ID = re.compile(r"(?i)\W*(?:(?:snomed|sct)\D{0,6})?([0-9]{6,18})\W*")
 
 
 class Codes:
-    def __init__(self, remarks: Remarks) -> None:
-        self._remarks = remarks
+    def __init__(self, remarks: Remarks, snomed: Mapping[str, Sequence[str]]) -> None:
+        self._remarks, self._snomed = remarks, snomed
         self._numbering = Numbering()
         self._codes = np.empty(0, np.int64)
+        self._starts = np.zeros(1, np.int64)  # Of each distinct cell's codes.
+        self.unread: dict[int, str] = {}
 
-    def of(self, frame: pl.DataFrame, days: Ints) -> Ints:
+    def of(self, frame: pl.DataFrame, days: Ints) -> tuple[Ints | slice, Ints]:
+        """The codes, and the row of each, since a cell can hold several."""
         texts = frame["code"].fill_null("")
         systems = frame["system"].cast(pl.String) if "system" in frame.columns else None
+        descriptions = frame["description"] if "description" in frame.columns else None
         hashes = hashed(texts) ^ (days >= ICD10_START)
-        if systems is not None:
-            hashes ^= hashed(systems, seed=1)
+        for seed, cells in enumerate((systems, descriptions), 1):
+            if cells is not None:
+                hashes ^= hashed(cells, seed)
         numbers, new_rows = self._numbering.add(hashes)
         if len(new_rows):
-            new_texts = texts.gather(new_rows).to_list()
-            new_systems = [None] * len(new_rows) if systems is None else systems.gather(new_rows).to_list()
-            new = map(self._code, new_texts, new_systems, days[new_rows].tolist())
-            self._codes = np.concatenate((self._codes, np.fromiter(new, np.int64)))
-        return self._codes.take(numbers)
+            columns = (
+                [None] * len(new_rows) if cells is None else cells.gather(new_rows).to_list()
+                for cells in (texts, systems, descriptions)
+            )
+            new = list(map(self._read, days[new_rows].tolist(), *columns))
+            self.unread.update((cell.codes[-1], cell.unread) for cell in new if cell.unread)
+            self._codes = np.append(self._codes, [code for cell in new for code in cell.codes])
+            ends = self._starts[-1] + np.cumsum([len(cell.codes) for cell in new])
+            self._starts = np.append(self._starts, ends)
+        if len(self._codes) == len(self._numbering):  # The usual case: one code to a cell.
+            return slice(None), self._codes.take(numbers)
+        starts = self._starts[numbers]
+        counts = self._starts[numbers + 1] - starts
+        rows = np.repeat(np.arange(len(numbers)), counts)
+        return rows, self._codes[(starts - counts.cumsum() + counts)[rows] + np.arange(len(rows))]
 
-    def _code(self, text: str, system: str | None, day: int) -> int:
-        text = text.strip(" ='\"")  # `="331.0"` and `'331.0` keep a spreadsheet from making a number of it.
-        if system is None or system.strip().lower() in BLANKS:
-            return normalise(text, None, day)
-        if known := _system_named(system):
-            return normalise(text, known, day)
-        self._remarks.note("Codes whose system is neither icd9 nor icd10 count as unusable.")
-        return normalise(f"?{text}", None, day)  # A procedure code can look just like a diagnosis.
-
-
-def _system_named(text: str) -> System | None:
-    name = simplified(_URI.sub("", text))
-    return "icd9" if _ICD9.fullmatch(name) else "icd10" if _ICD10.fullmatch(name) else None
+    def _read(self, day: int, text: str, system: str | None, description: str | None) -> Cell:
+        said = f"{text}; {description}" if description else text
+        if (concept := _SNOMED_ID.fullmatch(text)) and (mapped := self._snomed.get(concept[1])):
+            # A map can lose what the concept says, so its own words are still searched for the target.
+            aside = read_cell(ASIDE + said, None, day)
+            return Cell(read_cell(" ".join(mapped), "icd10", day).codes + aside.codes, aside.unread)
+        known = system_named(system or "")
+        if known or system is None or system.strip().lower() in BLANKS:
+            cell = read_cell(text, known, day)
+            if not (description and is_unusable(np.array(cell.codes)).any() and len(cell.codes) == 1):
+                return cell
+        else:  # A procedure code can look just like a diagnosis.
+            self._remarks.note("Codes whose system is neither icd9 nor icd10 count as unusable.")
+        return read_cell(UNREAD + said.lstrip(UNREAD), None, day)
 
 
 class Drugs:

@@ -1,4 +1,4 @@
-"""Dates as people spell them. The order of day and month is decided for a whole column, never for a cell."""
+"""Dates as people spell them. The order of day and month is decided for a whole export, never for a cell."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -7,9 +7,10 @@ from typing import get_args
 
 import polars as pl
 
-from zcor.models.errors import InputError
-from zcor.models.readers.options import DateOrder
+from zcor.models.errors import AmbiguousDatesError, InputError
+from zcor.models.readers.options import DateOrder, Order, OrderEvidence
 from zcor.models.records.numbering import Numbering, hashed
+from zcor.models.records.stand_ins import birth_from
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", ".", "-"})
 """What programs write for a missing value, in lower case."""
@@ -20,7 +21,7 @@ Readings = dict[DateOrder, date]
 """What a cell means under each order that makes it a date."""
 
 _ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
-_TIME = r"(?i)(,?\s+(at\s+)?|T|:)\d{1,2}:\d\d.*$|T\d{4,6}.*$"
+_TIME = r"(?i)(?:,?\s+(?:at\s+)?|T|:)\d{1,2}:\d\d.*$|(\d)T\d{4,6}.*$"
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)
@@ -39,12 +40,13 @@ class DateColumn:
     def __init__(
         self,
         label: str,
-        order: DateOrder | None,
+        order: Order,
         whole_column: Callable[[], Iterable[pl.Series]],
         births: bool = False,
     ) -> None:
         self._label, self._whole_column, self._births = label, whole_column, births
-        self._order = order
+        self._order = order if isinstance(order, str) else None
+        self._evidence = order if isinstance(order, OrderEvidence) else None
         self._cells = self._junk = 0
         self._spellings = Numbering()
         self._days = pl.Series(dtype=pl.Date)
@@ -79,7 +81,7 @@ class DateColumn:
             return _date(text[:4], text[5:7], text[8:])
         options = readings(text)
         if not options:
-            return None
+            return _partial_birth(text) if self._births else None
         if len(options) == len(_ORDERS) and len(set(options.values())) == 1:
             day = options["ymd"]
         else:
@@ -101,10 +103,31 @@ class DateColumn:
         orders = [order for order in _ORDERS if all(order in options for options in dates)]
         if not orders:
             raise InputError(f"{self._label} mixes day-first and month-first dates; save them as 2021-01-31")
-        if any(options[order] != options[orders[0]] for options in dates for order in orders):
-            choices = " or ".join(f"--date-order {order}" for order in orders)
-            raise InputError(f"{self._label}: the order of day and month is ambiguous; give {choices}")
-        return orders[0]
+        ambiguous = any(options[order] != options[orders[0]] for options in dates for order in orders)
+        if self._evidence is None:
+            if ambiguous:
+                raise AmbiguousDatesError(self._label, list(orders))
+            return orders[0]
+        self._evidence.shown.append(orders)
+        if not ambiguous:
+            return orders[0]
+        likely = self._evidence.fitting() or orders
+        self._evidence.guessed[self._label] = "mdy" if "mdy" in likely else likely[0]
+        return self._evidence.guessed[self._label]
+
+
+def guessed_right(evidence: OrderEvidence) -> bool:
+    """Once every column is read. If not, the data must be read again, with the same evidence."""
+    fitting, guessed, evidence.guessed = evidence.fitting(), evidence.guessed, {}
+    if guessed and len(fitting) != 1:
+        raise AmbiguousDatesError(next(iter(guessed)), list(fitting or _ORDERS))
+    return all(order in fitting for order in guessed.values())
+
+
+def _partial_birth(text: str) -> date | None:
+    """A year, or a year and month in either order."""
+    parts = sorted((str(_MONTHS.get(part, part)) for part in _PARTS.findall(text.lower())), key=len)
+    return birth_from(text) or birth_from("-".join(reversed(parts)))
 
 
 def parse_dates(frame: pl.DataFrame, columns: Mapping[str, DateColumn]) -> pl.DataFrame:
@@ -121,7 +144,7 @@ def parse_dates(frame: pl.DataFrame, columns: Mapping[str, DateColumn]) -> pl.Da
 def _without_time(cells: pl.Series) -> pl.Series:
     """The calendar day stays as written: converting time zones would move evening visits."""
     cells = cells.cast(pl.String)
-    return cells.str.replace(_TIME, "") if (cells.str.len_bytes() > len("2021-01-31")).any() else cells
+    return cells.str.replace(_TIME, "${1}") if (cells.str.len_bytes() > len("2021-01-31")).any() else cells
 
 
 def readings(text: str) -> Readings:

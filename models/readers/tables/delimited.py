@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -15,8 +16,16 @@ from zcor.models.readers.tables.sheets import (
     ROW,
     SEPARATORS,
     likeness,
-    open_bytes,
+    text_blocks,
 )
+
+# What a SQL client prints around its rows. It is looked for only at the ends of a block.
+_CLUTTER = re.compile(
+    rb"(?im)(?<=\n)(?:[-+=,;|\t ]*[-=]{3}[-+=,;|\t ]*"
+    rb"|\(?[0-9]+ (?:rows?|row\(s\))(?: affected| selected)?\)?\.?"
+    rb"|[0-9]+ rows? in set.*?|Completion time: .*?)(?=[,;\t]*\r?(?:\n|\Z))"
+)
+_END_BYTES = 1 << 14
 
 
 class DelimitedSheet:
@@ -24,12 +33,11 @@ class DelimitedSheet:
 
     def __init__(self, path: Path, known: Collection[str], bare_tabs: bool) -> None:
         self.label, self._path = path.name, path
-        with open_bytes(path) as file:
-            head = file.read(1 << 18)
+        head = next(text_blocks(path, 1 << 18), b"")
         if b"\0" in head:
             raise InputError(f"{self.label} is not UTF-8 text; save it as CSV UTF-8")
         lines = head.splitlines(keepends=True)[:HEADER_SEARCH_ROWS] or [b""]
-        texts = [line.decode("utf-8-sig", "replace")[:100_000] for line in lines]
+        texts = [line.decode()[:100_000] for line in lines]
         splits = [
             (number, separator, next(csv.reader([text], delimiter=separator, skipinitialspace=True), []))
             for number, text in enumerate(texts)
@@ -49,7 +57,7 @@ class DelimitedSheet:
         for block in self._blocks():
             try:
                 frame = pl.read_csv(
-                    title + block,
+                    _without_clutter(title + block),
                     columns=[*places, width],
                     separator=self._separator,
                     eol_char=self._line_end.decode(),
@@ -66,25 +74,21 @@ class DelimitedSheet:
 
     def _blocks(self) -> Iterator[bytes]:
         """Whole rows, a block at a time. Polars would map or inflate the whole file into memory."""
-        with open_bytes(self._path) as file:
-            file.seek(self._start)
-            rest = b""
-            while more := file.read(BLOCK_BYTES):
-                block = rest + more
-                end = block.rfind(self._line_end) + 1
-                quotes = block.count(b'"', 0, end) if self._quoted(block) else 0
-                while quotes % 2:  # That line end is inside a quoted cell.
-                    earlier = block.rfind(self._line_end, 0, block.rfind(b'"', 0, end)) + 1
-                    quotes, end = quotes - block.count(b'"', earlier, end), earlier
-                rest = block[end:]
-                if len(rest) > MAX_ROW_BYTES:
-                    raise LimitError(
-                        f"{self.label} has an unclosed quote or a row over {MAX_ROW_BYTES >> 20} MB"
-                    )
-                if end:
-                    yield block[:end]
-            if rest:
-                yield rest
+        rest, skip = b"", self._start
+        for more in text_blocks(self._path, BLOCK_BYTES):
+            block, skip = rest + more[skip:], max(skip - len(more), 0)
+            end = block.rfind(self._line_end) + 1
+            quotes = block.count(b'"', 0, end) if self._quoted(block) else 0
+            while quotes % 2:  # That line end is inside a quoted cell.
+                earlier = block.rfind(self._line_end, 0, block.rfind(b'"', 0, end)) + 1
+                quotes, end = quotes - block.count(b'"', earlier, end), earlier
+            rest = block[end:]
+            if len(rest) > MAX_ROW_BYTES:
+                raise LimitError(f"{self.label} has an unclosed quote or a row over {MAX_ROW_BYTES >> 20} MB")
+            if end:
+                yield block[:end]
+        if rest:
+            yield rest
 
     def _quoted(self, block: bytes) -> bool:
         """Whether any cell opens with a quotation mark. One within a cell, as in 5'10", is just text."""
@@ -94,10 +98,11 @@ class DelimitedSheet:
 
     def _cause(self, block: bytes, first_row: int) -> str:
         """Polars' own message would quote the cell."""
-        try:
-            text = block.decode()
-        except UnicodeDecodeError as error:
-            row = first_row + block.count(self._line_end, 0, error.start)
-            return f"{self.label}, row {row}: not UTF-8 text; save it as CSV UTF-8"
-        odd = (row for row, line in enumerate(io.StringIO(text), first_row) if line.count('"') % 2)
+        odd = (row for row, line in enumerate(io.StringIO(block.decode()), first_row) if line.count('"') % 2)
         return f"{self.label}, from row {next(odd, first_row)}: a quotation mark is unclosed or misplaced"
+
+
+def _without_clutter(text: bytes) -> bytes:
+    """Its lines are left empty, so that rows keep their numbers."""
+    found = _CLUTTER.search(text, 0, _END_BYTES) or _CLUTTER.search(text, max(len(text) - _END_BYTES, 0))
+    return _CLUTTER.sub(b"", text) if found else text

@@ -8,12 +8,14 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from zcor.models.errors import InputError
-from zcor.models.readers.options import DateOrder
-from zcor.models.readers.tables.dates import DateColumn, parse_dates
+from zcor.models.readers.options import Order
+from zcor.models.readers.tables.dates import BLANKS, DateColumn, parse_dates
 from zcor.models.readers.tables.delimited import DelimitedSheet
 from zcor.models.readers.tables.excel import ExcelSheet
+from zcor.models.readers.tables.frames import JoinedSheet
 from zcor.models.readers.tables.parquet import ParquetSheet
-from zcor.models.readers.tables.sheets import ROW, Sheet, simplified, suffix_of
+from zcor.models.readers.tables.sas import SasSheet
+from zcor.models.readers.tables.sheets import ROW, SAS_SUFFIXES, Sheet, simplified, suffix_of
 
 Kind = Literal["text", "code", "date", "birth", "raw"]
 
@@ -50,6 +52,8 @@ class Table:
         known = {name for column in expected for name in column.headers}
         if suffix_of(path) == ".parquet":
             return Table(ParquetSheet(path))
+        if suffix_of(path) in SAS_SUFFIXES:
+            return Table(SasSheet(path))
         if suffix_of(path) == ".xlsx":
             return Table(ExcelSheet(path, known, sheet))
         return Table(DelimitedSheet(path, known, bare_tabs))
@@ -61,7 +65,25 @@ class Table:
         """The headers that no `read` has asked for."""
         return [name for place, name in enumerate(self.header) if name and place not in self._read]
 
-    def read(self, columns: Collection[Column], order: DateOrder | None = None) -> Iterator[pl.DataFrame]:
+    def samples(self, headers: Collection[str]) -> dict[str, list[str]]:
+        """Some distinct cells of each of these columns, from the table's first batch."""
+        places = [place for place, name in enumerate(self.header) if name in headers]
+        batch = next(self._sheet.batches(places), None) if places else None
+        found: dict[str, list[str]] = {header: [] for header in headers}
+        for cells in () if batch is None else batch.drop(ROW):
+            if cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
+                distinct = cells.unique(maintain_order=True).drop_nulls().head(200).cast(pl.String)
+                filled = [cell for cell in distinct.str.strip_chars() if cell.lower() not in BLANKS]
+                found[self.header[int(cells.name)]] = filled
+        return found
+
+    def joined(self, other: "Table", key: Column) -> "Table":
+        """With the other table's columns beside each row that shares its key."""
+        keys = self._places([key])[key.name], other._places([key])[key.name]
+        extra = [place for place, name in enumerate(other.names) if name not in self.names]
+        return Table(JoinedSheet(self._sheet, other._sheet, keys, extra))
+
+    def read(self, columns: Collection[Column], order: Order = None) -> Iterator[pl.DataFrame]:
         """Batches of `ROW`, `invalid` (see `parse_dates`) and those of `columns` that the file has."""
         places = self._places(columns)
         self._read.update(places.values())
@@ -77,7 +99,7 @@ class Table:
             if column.kind in ("date", "birth")
         }
         for raw in self._sheet.batches(sorted(set(places.values()))):
-            if len(raw) and not isinstance(self._sheet, ParquetSheet):
+            if len(raw) and isinstance(self._sheet, DelimitedSheet | ExcelSheet):
                 self.last_row = raw[ROW][-1]
             frame = raw.select(ROW, *(self._cells(raw, column, places[column.name]) for column in found))
             frame = self._without_filler(frame, found[0].name, places[found[0].name])
@@ -94,7 +116,9 @@ class Table:
                 raise InputError(f"{self.label} has no column {first}{alternatives}")
             if header is not None:
                 if self.names.count(header) > 1:
-                    raise InputError(f"{self.label} has two columns for {column.name}")
+                    raise InputError(
+                        f"{self.label} has two columns for {self.header[self.names.index(header)]}"
+                    )
                 places[column.name] = self.names.index(header)
         return places
 
@@ -157,8 +181,6 @@ def _trimmed(cells: pl.Series) -> pl.Series:
     return cells
 
 
-def read_table(
-    path: Path, columns: Collection[Column], order: DateOrder | None = None
-) -> Iterator[pl.DataFrame]:
+def read_table(path: Path, columns: Collection[Column], order: Order = None) -> Iterator[pl.DataFrame]:
     """See `Table.read`. The file is CSV with any usual separator, perhaps gzipped, Parquet or Excel."""
     return Table.open(path, columns).read(columns, order)

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -41,10 +42,17 @@ def test_check_counts_what_would_be_left_out_without_naming_anyone(tmp_path):
         "ICD-9 diagnoses: 1",
         "not read for a score: 1",
         "not ICD-9-CM or ICD-10-CM: 1",
-        "no date, or one before birth: 1",
+        "no date, or one that cannot be real: 1",
         "Invalid patients: 1\n  birth_date is missing: 1",
     ):
         assert line in result.stdout
+
+
+def test_check_says_which_horizons_the_data_supports(simulated_folder):
+    said = invoke("check", simulated_folder, "--target", "adrd").stdout
+    assert re.search(r"model of adrd:\n  1-year horizon: \d{3} cases, [\d,]+ controls, .*; enough", said)
+    assert "Scoring would stop" in invoke("check", simulated_folder, "--as-of", "2026-01-01").stdout
+    assert "5-year horizon: 0 cases" in invoke("check", EXAMPLES / "patient.json").stdout
 
 
 def test_a_terminated_command_leaves_no_staged_data(tmp_path):

@@ -22,7 +22,7 @@ def body(**changes):
 
 
 def load(data, **options):
-    with open_dataset(str(data), ReadOptions(**options)) as dataset:
+    with open_dataset(data, ReadOptions(**options)) as dataset:
         return Histories.concatenate([shard.load() for shard in dataset.shards])
 
 
@@ -31,7 +31,7 @@ def read(data, **options):
 
 
 def remarks(data, **options):
-    with open_dataset(str(data), ReadOptions(**options)) as dataset:
+    with open_dataset(data, ReadOptions(**options)) as dataset:
         return "\n".join(dataset.remarks)
 
 

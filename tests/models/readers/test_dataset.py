@@ -49,21 +49,23 @@ def test_the_examples_agree_and_show_each_outcome(scorer):
 @pytest.mark.parametrize(
     ("as_of", "expected"),
     [
-        (None, ["2018-01-01", "2019-03-03"]),
+        (None, ["2018-01-01", "2021-06-06"]),
         ("last", ["2019-03-03", "2017-05-05"]),
         (date(2020, 2, 2), ["2020-02-02", "2020-02-02"]),
     ],
 )
 @pytest.mark.parametrize("stray", ["", "b,9999-12-31,I10", "b,2201-01-01,I10"])
-def test_as_of_is_the_flag_then_the_column_then_the_last_date(tmp_path, as_of, expected, stray):
-    patients = read(write_tables(tmp_path, patients=TWO, diagnoses=VISITS + stray), as_of=as_of)
+def test_as_of_is_the_flag_then_the_column_then_today(tmp_path, as_of, expected, stray):
+    patients = read(
+        write_tables(tmp_path, patients=TWO, diagnoses=VISITS + stray), as_of=as_of, today=date(2021, 6, 6)
+    )
     assert [patient["as_of"] for patient in patients] == expected
     assert patients[1]["diagnoses"] == [("2017-05-05", "I10")]
 
 
-def test_one_mistyped_year_does_not_move_everybody(tmp_path):
+def test_one_mistyped_year_is_not_the_last_date(tmp_path):
     write_tables(tmp_path, patients=TWO, diagnoses=VISITS + "a,2019-03-01,I10\n" * 2000 + "a,2024-03-01,I10")
-    assert read(tmp_path)[1]["as_of"] == "2019-03-03"
+    assert "to 2019-03-03." in remarks(tmp_path)
     assert "long after all others: 1" in remarks(tmp_path)
 
 
@@ -71,6 +73,37 @@ def test_dates_shifted_into_the_future_are_kept(tmp_path):
     patients, diagnoses = "patient_id,sex,dob\n a,F,2080-01-01", "patient_id,date,code\n a,2150-06-01,I10"
     (patient,) = read(write_tables(tmp_path, patients=patients, diagnoses=diagnoses))
     assert (patient["as_of"], patient["diagnoses"]) == ("2150-06-01", [("2150-06-01", "I10")])
+    with pytest.raises(InputError, match="give --as-of last"):
+        require_current(tmp_path)
+
+
+def require_current(data, **options):
+    with open_dataset(data, ReadOptions(**options)) as dataset:
+        dataset.require_current()
+
+
+def test_a_feed_that_has_stopped_is_not_scored():
+    ids = list(range(120))
+    patients = pl.DataFrame({"id": ids, "sex": "F", "dob": date(1940, 1, 2)})
+    days = [to_date(17_000 + 3 * n) for n in ids]  # Up to 10 July 2017, and one late row.
+    diagnoses = pl.DataFrame({"id": [*ids, 0], "date": [*days, date(2019, 7, 1)], "code": "I10"})
+    data, late = {"patients": patients, "diagnoses": diagnoses}, date(2019, 7, 9)
+    for options in ({"today": late}, {"as_of": late}, {"as_of": date(2010, 1, 1)}):
+        with pytest.raises(InputError, match=r"all but no events in the 90 days.*--as-of"):
+            require_current(data, **options)
+    for options in ({"today": date(2017, 8, 1)}, {"as_of": date(2017, 1, 1)}, {"as_of": "last"}):
+        require_current(data, **options)
+    require_current(data | {"patients": patients.with_columns(as_of=date(2017, 1, 1))}, today=late)
+    require_current({"patients": patients[:99], "diagnoses": diagnoses[:99]}, today=late)
+
+
+def test_frames_are_read_as_tables_are():
+    frames = {
+        file.stem: pl.read_csv(file, infer_schema=False) for file in (EXAMPLES / "tables").glob("*.csv")
+    }
+    assert read(frames) == read(EXAMPLES / "tables")
+    with pytest.raises(InputError, match="frames must be patients, diagnoses"):
+        read(frames | {"diagnosis": frames["diagnoses"]})
 
 
 def test_faults_of_one_patient_spoil_only_that_patient(tmp_path):
@@ -86,7 +119,7 @@ def test_faults_of_one_patient_spoil_only_that_patient(tmp_path):
         ,M,1940-01-01,
         e,F,2020-01-01,
     """
-    found = read(write_tables(tmp_path, patients=patients, diagnoses=VISITS))
+    found = read(write_tables(tmp_path, patients=patients, diagnoses=VISITS), today=date(2019, 3, 3))
     assert [(patient["id"], patient.get("invalid")) for patient in found] == [
         ("a", None),
         ("b", "the patient is listed more than once, with different birth_date"),
@@ -121,11 +154,11 @@ def test_bad_rows_are_left_out_and_counted(tmp_path):
 
 @pytest.fixture
 def three_shards(tmp_path):
-    """Patient number n has the codes I10 and E11.9, on day n. Rows are shuffled and repeated."""
+    """Patient number n has the codes I10 and E11.9, on day n + 1. Rows are shuffled and repeated."""
     size = 2 * SHARD_PATIENTS + 5
     ids = [f"{n:06}" for n in random.Random(0).sample(range(size), size)]
     write_rows(tmp_path / "data/patients.csv", [("id", "sex", "dob"), *((i, "F", "1940-01-01") for i in ids)])
-    rows = [(i, to_date(int(i)), code) for i in ids for code in ("I10", "E11.9", "i10")]
+    rows = [(i, to_date(int(i) + 1), code) for i in ids for code in ("I10", "E11.9", "i10")]
     random.Random(1).shuffle(rows)
     write_rows(tmp_path / "data/diagnoses.csv", [("id", "date", "code"), *rows])
     write_rows(
@@ -147,7 +180,7 @@ def test_shards_hold_whole_patients_in_input_order(three_shards, tmp_path, monke
     assert [i for shard in shards for i in shard.ids] == ids
     assert [p for shard in shards for p in shard.positions] == list(range(len(ids)))
     for shard in shards:
-        assert shard.diagnoses.days.tolist() == [int(i) for i in shard.ids for _ in range(2)]
+        assert shard.diagnoses.days.tolist() == [int(i) + 1 for i in shard.ids for _ in range(2)]
     assert described(shards[-1])[-1]["drugs"] == [("2001-01-01", "aspirin")]
 
 

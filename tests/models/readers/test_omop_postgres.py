@@ -42,6 +42,15 @@ def test_postgres_equals_the_files(url, tmp_path, monkeypatch):
         read(url.render_as_string(hide_password=False))
 
 
+def test_materialized_views_and_a_url_without_a_driver(url, tmp_path):
+    folder, _ = omop(example_bodies()[0] | {"patient_id": "1947"}, tmp_path)
+    address = upload(folder, url)
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        connection.exec_driver_sql("ALTER TABLE cdm.person RENAME TO people")
+        connection.exec_driver_sql("CREATE MATERIALIZED VIEW cdm.person AS SELECT * FROM cdm.people")
+    assert read(address.replace("+psycopg", "")) == read(folder)
+
+
 def test_the_public_sample_from_postgres(url, reference_data):
     from_files = sorted(read(reference_data / "omop"), key=lambda patient: int(patient["id"]))
     assert read(upload(reference_data / "omop", url)) == from_files

@@ -4,13 +4,17 @@ import pytest
 
 from tests.models.readers.reading import load
 from zcor.models.errors import InputError
+from zcor.models.readers.dataset import open_dataset
+from zcor.models.records.histories import to_date
 
 
 @pytest.mark.parametrize(
     ("name", "patients", "dead"), [("synpuf", 500, 22), ("cms_rif", 3, 0), ("omop", 50, 0)]
 )
 def test_public_claims_score_as_they_are(reference_data, scorer, name, patients, dead):
-    statuses = Counter(answer["status"] for answer in scorer.score(load(reference_data / name)).answers())
+    with open_dataset(reference_data / name) as dataset:
+        histories = dataset.at(to_date(dataset.last_day)).shards[0].load()
+    statuses = Counter(answer["status"] for answer in scorer.score(histories).answers())
     assert (statuses.total(), statuses["deceased"], statuses["invalid"]) == (patients, dead, 0)
     assert statuses["scored"] > 0
 

@@ -17,7 +17,7 @@ def assembled(diagnoses, drugs):
     columns[0], columns[1], columns[5] = 0, BIRTH, 100
     patients, days, codes = np.array([*diagnoses, *drugs], np.int64).reshape(-1, 3).T
     rows = EventRows(patients.astype(np.int32), days.astype(np.int32), codes.copy(), len(diagnoses))
-    return assemble(list("abcd"), columns, rows, [], {})
+    return assemble(list("abcd"), columns, rows, [], {}, {}, 100)
 
 
 def naive(rows, keep):

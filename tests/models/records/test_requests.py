@@ -104,7 +104,8 @@ def test_sex_is_never_guessed(sex, read):
         ({"sex": " "}, "sex is missing"),
         ({"as_of": "1947-12-20"}, "birth_date is after as_of"),
         ({"birth_date": "0001-01-01"}, "birth_date is over 130 years before as_of"),
-        ({"death_date": "1900-01-01"}, "death_date is before birth_date"),
+        ({"death_date": "1930-05-01"}, "death_date is before birth_date"),
+        ({"birth_date": "1900-01-01"}, "birth_date is a stand-in, such as 1900-01-01"),
         (
             {"observation_start": "2020-01-02", "observation_end": "2020-01-01"},
             "observation_end is before observation_start",

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.models.readers.reading import load, read, write_rows, write_tables
 from zcor.models.records.histories import to_date
 
-PERIOD = st.tuples(st.integers(0, 30), st.integers(0, 6)).map(lambda pair: (pair[0], sum(pair)))
+PERIOD = st.tuples(st.integers(100, 130), st.integers(0, 6)).map(lambda pair: (pair[0], sum(pair)))
 
 
 def naive(periods, as_of):
@@ -21,10 +21,10 @@ def naive(periods, as_of):
 
 
 @settings(max_examples=25)
-@given(st.lists(st.tuples(st.lists(PERIOD, min_size=1, max_size=5), st.integers(0, 40)), min_size=1))
+@given(st.lists(st.tuples(st.lists(PERIOD, min_size=1, max_size=5), st.integers(100, 140)), min_size=1))
 def test_the_period_is_the_one_holding_as_of_else_the_latest_before(patients):
     rows = [
-        (place, "F", "1900-01-01", to_date(start), to_date(end), to_date(as_of))
+        (place, "F", "1940-01-01", to_date(start), to_date(end), to_date(as_of))
         for place, (periods, as_of) in enumerate(patients)
         for start, end in periods
     ]
@@ -36,9 +36,9 @@ def test_the_period_is_the_one_holding_as_of_else_the_latest_before(patients):
     assert list(chosen) == [naive(*patient) for patient in patients]
 
 
-def test_an_open_end_is_no_follow_up_beyond_the_data(tmp_path):
+def test_an_open_end_is_no_end(tmp_path):
     patients = (
         "id,sex,dob,obs_start,obs_end\n a,F,1940-01-01,2010-01-01,9999-12-31\n b,F,1940-01-01,2010-01-01,"
     )
     write_tables(tmp_path, patients=patients, diagnoses="id,date,code\n a,2019-03-03,I10")
-    assert [patient["observation_end"] for patient in read(tmp_path)] == ["2019-03-03", None]
+    assert [patient["observation_end"] for patient in read(tmp_path)] == [None, None]
