@@ -1,5 +1,6 @@
 """Who may call: holders of an API key or, until there is one, programs on this machine."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -15,6 +16,9 @@ from zcor.app.settings import is_loopback
 
 LOCAL = Caller("(local)", auditor=True)
 """Every caller while no key exists. No key can have this name."""
+
+_FORWARDED = re.compile(rb"forwarded|\bvia\b|(real|client|connecting)-ip|x-original-|x-envoy-")
+"""In the names of the headers that proxies add."""
 
 
 def bearer_token(request: Request) -> str:
@@ -33,18 +37,24 @@ async def key_holder(service: Service, request: Request) -> Caller:
 
 
 def require_local(scope: Scope, listed_origins: Sequence[str]) -> None:
-    """Without keys, keep out web pages that reach loopback through a browser or a rebound DNS name."""
-    headers = dict(scope["headers"])
+    """Without keys, keep out other machines, and web pages that reach loopback through a browser."""
+    headers, peer = dict(scope["headers"]), (scope.get("client") or [""])[0]
     host, origin = headers.get(b"host", b""), headers.get(b"origin")
-    if not _names_loopback(host):
-        raise Problem(403, "without an API key set up, the Host header must name this machine's loopback")
+    # By default nginx adds no header, but it is alone in asking HTTP/1.0 to close, which that does anyway.
+    nginx = scope.get("http_version") == "1.0" and headers.get(b"connection") == b"close"
+    if nginx or _FORWARDED.search(b" ".join(headers)):
+        raise Problem(403, "without an API key set up, requests through a proxy are refused")
+    if peer == "testclient":  # FastAPI's test client, which is in this process.
+        return
+    if not _is_local(peer, host):
+        raise Problem(403, "without an API key set up, the caller and the Host header must be loopback")
     if origin is not None and origin != b"http://" + host and origin.decode("latin-1") not in listed_origins:
         raise Problem(403, "without an API key set up, requests from other origins are refused")
 
 
 @lru_cache(16)
-def _names_loopback(host: bytes) -> bool:
+def _is_local(peer: str, host: bytes) -> bool:
     try:
-        return is_loopback(urlsplit(f"//{host.decode()}").hostname or "")
+        return is_loopback(peer) and is_loopback(urlsplit(f"//{host.decode()}").hostname or "")
     except ValueError:
         return False

@@ -1,5 +1,6 @@
 """Reading a request's body within the limits, refusing as soon as one is passed."""
 
+import asyncio
 import zlib
 from collections.abc import AsyncIterator, Iterator
 from datetime import date
@@ -63,6 +64,8 @@ async def stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
             raise _too_large(limit)
         for piece in inflater.feed(chunk) if inflater else (chunk,):
             yield piece
+            if inflater:  # One chunk can inflate to the whole limit.
+                await asyncio.sleep(0)
     if inflater:
         inflater.finish()
 

@@ -1,33 +1,37 @@
 """What a route asks for: the call, the body and a model. The call runs its work and gives its answer."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
 from typing import Annotated, Any, NamedTuple, TypeVar, TypeVarTuple
 
 import orjson
 from fastapi import Depends, Query, Request, Response, params
 from fastapi.dependencies.utils import get_flat_params
+from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 
 from zcor.app.api.access import key_holder
 from zcor.app.api.bodies import stream_body
 from zcor.app.api.drift import Tally
+from zcor.app.api.lanes import while_connected
 from zcor.app.api.problems import Problem
 from zcor.app.api.registry import Loaded, Model, ModelKind, Registry
 from zcor.app.api.service import Service
 from zcor.app.database.audit import Entry
 from zcor.app.database.keys import Caller
-from zcor.models.records.requests import parse_batch
+from zcor.app.settings import MEGABYTE
+from zcor.models.records.requests import split_batch
 from zcor.models.risk.scorer import Scorer
 from zcor.models.store.artifact import Artifact
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
-SMALL_BYTES = 64_000
 BUFFERED_BODIES = 8
-"""A worker holds at most this many bodies of the largest size at once."""
+"""A worker holds bodies and answers worth this many of the largest body, and one more for each caller."""
 BYTES_PER_VALUE = 10
 """Real records take more. A body of `[[],[],...]` takes less, and dozens of times its size once parsed."""
 _ANONYMOUS = Caller("(public)")
@@ -40,7 +44,8 @@ def encode(answer: Any) -> bytes:
 class Reply(NamedTuple):
     """What is sent, what the audit keeps of each patient, and what the metrics count."""
 
-    content: bytes
+    content: bytes | list[bytes]
+    """A large answer comes in parts, which are never joined."""
     patient_ids: Sequence[str | None] = ()
     results: Sequence[bytes] = ()
     tally: Tally | None = None
@@ -61,7 +66,7 @@ class Call:
     request: Request
     caller: Caller = _ANONYMOUS
     body: bytes = b""
-    buffered_bytes: int = 0
+    held_bytes: int = 0
     status: int = 0
 
     @property
@@ -73,44 +78,60 @@ class Call:
         """One of the service's paths, under the prefix at which it is mounted."""
         return f"{self.request.scope.get('root_path', '').rstrip('/')}{path}"
 
+    def hold(self, size: int) -> None:
+        """Count memory that the request keeps. Only a caller that already holds much is refused."""
+        held, limit = self.service.held_bytes, self.service.settings.max_body_bytes
+        held[self.caller.name] += size
+        self.held_bytes += size
+        full = self.held_bytes > limit // 100 and held.total() > BUFFERED_BODIES * limit
+        if full and held[self.caller.name] > max(limit, self.held_bytes):
+            raise Problem(429, "too many large requests are under way: try again shortly")
+
     async def compute(self, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-        """Run `work` away from the event loop. It is a module's function, and takes and gives plain data."""
-        service, large = self.service, len(self.body) > SMALL_BYTES
-        if large and service.waiting_requests >= service.settings.max_waiting_requests:
-            raise Problem(429, "too many large requests are waiting: try again shortly")
-        service.waiting_requests += large
-        try:
-            return await asyncio.to_thread(work, *arguments)
-        finally:
-            service.waiting_requests -= large
+        """Do `work` in its turn, unless the client hangs up. It and its result may be pickled."""
+        queued = self.service.lanes.run(self.caller.name, len(self.body), partial(work, *arguments))
+        return await (while_connected(self.request.receive, queued) if self.body else queued)
 
     async def respond(
         self, reply: Reply, model: Loaded[Any] | None = None, media_type: str = "application/json"
     ) -> Response:
         """The one way that an answer about a patient leaves: after its audit records are committed."""
-        service, reference, headers = self.service, model.artifact.reference if model else None, None
+        service, reference, headers = self.service, model.artifact.reference if model else None, {}
+        parts = [reply.content] if isinstance(reply.content, bytes) else reply.content
+        self.hold(size := sum(map(len, parts)))
         if reply.tally and reference:
             service.metrics.count_tally(reference, reply.tally)
         if service.auditor is not None and reply.results:
-            digest = service.digest_key.copy()
-            if len(self.body) > 16 * SMALL_BYTES:
-                await asyncio.to_thread(digest.update, self.body)
-            else:
-                digest.update(self.body)
-            results = [result.decode() for result in reply.results]
+            arguments = (reply, reference)
+            large = len(self.body) + size > MEGABYTE
             await service.auditor.commit(
-                Entry(
-                    self.id,
-                    self.caller.name,
-                    self.route,
-                    reference,
-                    digest.hexdigest(),
-                    reply.patient_ids,
-                    results,
-                )
+                await asyncio.to_thread(self._entry, *arguments) if large else self._entry(*arguments)
             )
-            headers = {"X-Audit-Id": self.id}
-        return Response(reply.content, headers=headers, media_type=media_type)
+            headers["X-Audit-Id"] = self.id
+        if size <= MEGABYTE:
+            return Response(b"".join(parts), headers=headers or None, media_type=media_type)
+        headers["Content-Length"] = str(size)
+        return StreamingResponse(_pieces(parts), headers=headers, media_type=media_type)
+
+    def _entry(self, reply: Reply, model: str | None) -> Entry:
+        digest, results = self.service.digest_key.copy(), [result.decode() for result in reply.results]
+        digest.update(self.body)
+        return Entry(
+            self.id, self.caller.name, self.route, model, digest.hexdigest(), reply.patient_ids, results
+        )
+
+
+async def _pieces(parts: list[bytes]) -> AsyncIterator[bytes]:
+    """Sent whole, an answer that its client does not read would lie in the server's buffer, uncounted."""
+    piece = bytearray()
+    for part in parts:
+        for start in range(0, len(part), MEGABYTE):
+            piece += part[start : start + MEGABYTE]
+            if len(piece) >= MEGABYTE:
+                yield bytes(piece)
+                piece.clear()
+                await asyncio.sleep(0)
+    yield bytes(piece)
 
 
 class Authenticated(HTTPBearer):
@@ -144,18 +165,18 @@ async def _public_call(request: Request) -> Any:
 
 async def _read_body(request: Request) -> bytes:
     call: Call = request.scope["zcor"]
-    service, limit, pieces = call.service, call.service.settings.max_body_bytes, []
+    limit, body = call.service.settings.max_body_bytes, BytesIO()
     async for piece in stream_body(request, limit):
-        call.buffered_bytes += len(piece)
-        service.buffered_bytes += len(piece)
-        if service.buffered_bytes > BUFFERED_BODIES * limit and call.buffered_bytes > limit // 100:
-            raise Problem(429, "too many large requests are under way: try again shortly")
-        pieces.append(piece)
-    body = call.body = b"".join(pieces)
-    max_values = limit // BYTES_PER_VALUE
-    if len(body) > max_values and sum(map(body.count, (b",", b"[", b"{"))) > max_values:
+        call.hold(body.write(piece))
+    call.body, max_values = body.getvalue(), limit // BYTES_PER_VALUE
+    if len(call.body) > max_values and await asyncio.to_thread(_count_values, call.body) > max_values:
         raise Problem(413, f"the body holds more than {max_values:,} values")
-    return body
+    return call.body
+
+
+def _count_values(body: bytes) -> int:
+    """A megabyte at a time, since counting keeps the GIL."""
+    return sum(body.count(mark, at, at + MEGABYTE) for at in range(0, len(body), MEGABYTE) for mark in b",[{")
 
 
 ModelName = Annotated[
@@ -174,7 +195,7 @@ def model_of(kind: ModelKind[Model]) -> Callable[[Request, str | None], Awaitabl
 def _load_scorer(artifact: Artifact) -> Scorer:
     scorer = Scorer(artifact)
     scorer.warm_up()
-    parse_batch(b"[]")
+    split_batch(b"[]")
     return scorer
 
 

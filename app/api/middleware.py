@@ -46,11 +46,9 @@ class RequestMiddleware:
         try:
             await (self._with_cors if is_from_ehr(scope) else self._serve)(scope, receive, send_with_headers)
         finally:
-            service.buffered_bytes -= call.buffered_bytes
-            seconds, method = (
-                perf_counter() - started,
-                scope["method"] if scope["method"] in _METHODS else "OTHER",
-            )
+            service.held_bytes[call.caller.name] -= call.held_bytes
+            seconds = perf_counter() - started
+            method = scope["method"] if scope["method"] in _METHODS else "OTHER"
             route, status, caller, ms = call.route, call.status, call.caller.name, round(seconds * 1000, 3)
             service.metrics.count_request(route, method, status, seconds)
             log(

@@ -1,11 +1,13 @@
 """Everything that one worker process holds, and the tasks that it repeats in the background."""
 
 import atexit
+from collections import Counter
 from collections.abc import Callable, Iterable
 from threading import Event, Thread
 from typing import Any
 
 from zcor.app.api.auditor import Auditor, digest_key
+from zcor.app.api.lanes import Lanes
 from zcor.app.api.metrics import Metrics
 from zcor.app.api.registry import ModelKind, Registry
 from zcor.app.database.engine import PATIENCE_SECONDS, open_database
@@ -38,8 +40,8 @@ class Service:
         self.digest_key = digest_key(settings)
         self.metrics = Metrics(self.models)
         self.auditor: Auditor | None = None
-        self.waiting_requests = 0
-        self.buffered_bytes = 0
+        self.held_bytes = Counter[str]()
+        """Of the bodies and answers in memory, by caller."""
         self.stopping = Event()
         self._tasks: dict[str, Callable[[], None]] = {}
         self._threads: list[Thread] = []
@@ -70,6 +72,7 @@ class Service:
         if not self._threads:
             self.keys.refresh()  # The first key may have been made since.
             self.auditor = Auditor(self.database) if self.settings.audit else None
+            self.lanes = Lanes(self.settings)
             self.stopping.clear()
             self._threads = [Thread(target=run, name=name, daemon=True) for name, run in self._tasks.items()]
             for thread in self._threads:
@@ -79,6 +82,8 @@ class Service:
     def close(self) -> None:
         atexit.unregister(self.close)
         self.stopping.set()
+        if self._threads:
+            self.lanes.close()
         while self._threads:
             self._threads.pop().join(PATIENCE_SECONDS)
         if self.auditor is not None:

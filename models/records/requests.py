@@ -106,15 +106,20 @@ def parse_patient(body: bytes | str) -> PatientRecord:
     return validated(PATIENT, body)
 
 
-def parse_batch(body: bytes, max_patients: int = MAX_BATCH_PATIENTS) -> Iterator[PatientRecord | Invalid]:
-    """One patient at a time. A bad one becomes `Invalid`; a body that is no whole list is refused at once."""
+def split_batch(body: bytes, max_patients: int = MAX_BATCH_PATIENTS) -> list[bytes]:
+    """Each patient's own body, unparsed. A body that is no whole list is refused."""
     body, state = body.strip(), np.zeros(4, np.int64)
     lines = unfolded(body, state).strip()
     if state.any() or body[:1] + body[-1:] != b"[]":
         raise BodyError([FieldFault((), "Input should be a whole JSON array")])
     if lines.count(b"\n") >= max_patients:
         raise LimitError(f"a batch holds at most {max_patients:,} patients: use /v1/jobs")
-    return map(parse_or_invalid, lines.split(b"\n") if lines else ())
+    return lines.split(b"\n") if lines else []
+
+
+def parse_batch(body: bytes, max_patients: int = MAX_BATCH_PATIENTS) -> Iterator[PatientRecord | Invalid]:
+    """One patient at a time. A bad one becomes `Invalid`."""
+    return map(parse_or_invalid, split_batch(body, max_patients))
 
 
 def parse_or_invalid(body: bytes | str) -> PatientRecord | Invalid:

@@ -1,22 +1,35 @@
 """Scoring one patient, or a list of them."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from datetime import date
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from zcor.app.api.dependencies import SMALL_BYTES, Body, KeyedCall, Reply, RiskModel, encode, reply
+from zcor.app.api.dependencies import Body, Call, KeyedCall, Reply, RiskModel, encode, reply
 from zcor.app.api.drift import Tally
+from zcor.app.api.lanes import SMALL_BYTES, THREAD_BYTES, while_connected
 from zcor.app.api.problems import Problem
 from zcor.app.api.schemas import EXAMPLE_PATIENT, PATIENT_BODY, json_body
 from zcor.models.records.histories import to_day
-from zcor.models.records.requests import Invalid, PatientRecord, from_records, parse_batch, parse_patient
+from zcor.models.records.requests import (
+    Invalid,
+    PatientRecord,
+    from_records,
+    parse_or_invalid,
+    parse_patient,
+    split_batch,
+)
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import RiskAnswer
 
 router = APIRouter(tags=["risk"])
+
+SLICE_PATIENTS, SLICE_BYTES = 250, 250_000
+"""A batch is scored this much at a time, so that others get a turn and a hang-up is noticed."""
 
 Explain = Annotated[bool, Query(description="Add the categories and codes that move the risk most")]
 _Scored = tuple[RiskAnswer, Tally | None]
@@ -46,8 +59,35 @@ async def score(call: KeyedCall, body: Body, model: RiskModel, explain: Explain 
 )
 async def score_batch(call: KeyedCall, body: Body, model: RiskModel, explain: Explain = False) -> Response:
     """An answer for each patient, in order. One that cannot be read gets the status `invalid`."""
-    limit = call.service.settings.max_batch_patients
-    return await call.respond(await call.compute(_score_batch, model.model, body, explain, limit), model)
+    scoring = _score_batch(call, model.model, body, explain)
+    return await call.respond(await while_connected(call.request.receive, scoring), model)
+
+
+async def _score_batch(call: Call, scorer: Scorer, body: bytes, explain: bool) -> Reply:
+    service, caller = call.service, call.caller.name
+    patient_ids: list[str] = []
+    results: list[bytes] = []
+    async with service.lanes.batches.turn(caller) if len(body) > SMALL_BYTES else nullcontext():
+        for patients in _slices(
+            await asyncio.to_thread(split_batch, body, service.settings.max_batch_patients)
+        ):
+            work = partial(_score_slice, scorer, patients, explain)
+            size = max(sum(map(len, patients)), min(len(body), THREAD_BYTES))  # Not among the small requests.
+            ids, encoded, tally = await service.lanes.run(caller, size, work)
+            service.metrics.count_tally(scorer.artifact.reference, tally)
+            patient_ids += ids
+            results += encoded
+    parts = [part for result in results for part in (b",", result)]
+    return Reply([b"[", *parts[1:], b"]"], patient_ids, results)
+
+
+def _slices(patients: list[bytes]) -> Iterator[list[bytes]]:
+    start = size = 0
+    for end, patient in enumerate(patients, 1):
+        size += len(patient)
+        if size > SLICE_BYTES or end - start == SLICE_PATIENTS or end == len(patients):
+            yield patients[start:end]
+            start, size = end, 0
 
 
 def _answers(
@@ -62,10 +102,11 @@ def _score_one(scorer: Scorer, body: bytes, explain: bool) -> _Scored:
     return _answers(scorer, [parse_patient(body)], explain, tally := Tally())[0], tally
 
 
-def _score_batch(scorer: Scorer, body: bytes, explain: bool, limit: int) -> Reply:
-    answers = _answers(scorer, list(parse_batch(body, limit)), explain, tally := Tally())
-    results = [encode(answer) for answer in answers]
-    return Reply(b"[%b]" % b",".join(results), [answer["patient_id"] for answer in answers], results, tally)
+def _score_slice(
+    scorer: Scorer, patients: list[bytes], explain: bool
+) -> tuple[list[str], list[bytes], Tally]:
+    answers = _answers(scorer, [parse_or_invalid(patient) for patient in patients], explain, tally := Tally())
+    return [answer["patient_id"] for answer in answers], [encode(answer) for answer in answers], tally
 
 
 def _score_in_group(scorer: Scorer, record: PatientRecord) -> asyncio.Future[_Scored]:

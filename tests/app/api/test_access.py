@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 import subprocess
 
 import pytest
@@ -32,10 +33,23 @@ def keyed(serve_module, trained_store):
         ({"Origin": "https://clinic.example"}, 403),
         ({"Origin": "null"}, 403),
         ({"Host": "localhost:8000", "Origin": "http://localhost:9000"}, 403),
+        ({"X-Forwarded-For": "127.0.0.1"}, 403),
+        ({"X-Forwarded-Host": "clinic.example"}, 403),
+        ({"Forwarded": "for=192.0.2.1"}, 403),
+        ({"Via": "1.1 proxy"}, 403),
+        ({"X-Real-IP": "192.0.2.1"}, 403),
+        ({"X-Trivial": "forwarded"}, 200),
     ],
 )
 def test_without_keys_only_this_machines_own_pages_are_served(server, headers, status):
     assert server.client.post("/v1/score", json=PATIENT, headers=headers).status_code == status
+
+
+@pytest.mark.parametrize(("header", "status"), [(b"Connection: close\r\n", b"403"), (b"", b"200")])
+def test_without_keys_a_request_as_nginx_passes_it_on_is_refused(server, header, status):
+    with socket.create_connection(("127.0.0.1", server.port)) as link:
+        link.sendall(b"GET /v1/models HTTP/1.0\r\nHost: 127.0.0.1\r\n%b\r\n" % header)
+        assert link.makefile("rb").readline().split()[1] == status
 
 
 def test_without_keys_it_will_not_listen_beyond_loopback(trained_store, tmp_path):
@@ -57,7 +71,7 @@ def test_every_route_that_is_not_meant_to_be_public_needs_a_key(keyed):
 
 
 def test_with_a_key_any_host_name_will_do(keyed):
-    headers = {**keyed.keys["ehr"], "Host": "zcor.clinic.example"}
+    headers = {**keyed.keys["ehr"], "Host": "zcor.clinic.example", "X-Forwarded-For": "192.0.2.1"}
     assert keyed.client.post("/v1/score", json=PATIENT, headers=headers).status_code == 200
 
 

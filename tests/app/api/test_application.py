@@ -15,7 +15,6 @@ from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
 from zcor.app.database.keys import create_key
 
 MARKER = "Zq7MARKER"
-LOCAL = {"base_url": "http://localhost", "client": ("127.0.0.1", 1)}
 
 
 @pytest.fixture
@@ -28,7 +27,7 @@ def app(trained_store, tmp_path):
 def mounted(app):
     host = FastAPI()
     host.mount("/risk", app)
-    return TestClient(host, **LOCAL)
+    return TestClient(host)
 
 
 def test_it_takes_a_route_middleware_and_a_mount(app, tmp_path):
@@ -40,7 +39,7 @@ def test_it_takes_a_route_middleware_and_a_mount(app, tmp_path):
     app.mount("/static", StaticFiles(directory=tmp_path))
     app.add_middleware(GZipMiddleware)
     for _ in range(2):  # A user's tests run the lifespan again and again.
-        with TestClient(app, **LOCAL) as client:
+        with TestClient(app) as client:
             assert client.get("/who/7").json() == ["(local)", 7]
             assert client.get("/static/hello.txt").text == "hello"
             assert "/who/{number}" in client.get("/openapi.json").json()["paths"]
@@ -61,6 +60,11 @@ def test_it_works_under_a_prefix_without_its_lifespan(app):
         assert client.get("/risk/docs").is_success and "<html" in client.get("/risk").text
         assert client.get("/risk/fhir/Patient").json()["resourceType"] == "OperationOutcome"
         assert client.post("/risk/v1/score?modle=test", json=PATIENT).status_code == 422
+
+
+def test_without_keys_another_machine_is_refused_whatever_server_runs_it(app):
+    for peer, status in (("192.0.2.1", 403), ("127.0.0.1", 200)):
+        assert TestClient(app, "http://localhost", client=(peer, 1)).get("/v1/models").status_code == status
 
 
 def test_a_key_made_before_the_first_request_is_asked_for(app):

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from zcor.app.api.lanes import THREAD_BYTES
 from zcor.app.api.schemas import EXAMPLE_PATIENT
 from zcor.app.logs import trace
 
@@ -77,6 +78,36 @@ def test_wrong_input_gets_a_documented_error_that_repeats_none_of_it(server, ope
     broken = server.client.post("/v1/jobs", files={"patients": f"{MARKER},x\n1,2\n", "diagnoses": table})
     told = json.dumps([server.finished(job), server.finished(broken)])
     assert MARKER.lower() not in (told + server.log() + server.client.get("/metrics").text).lower()
+
+
+def posted_examples(server, operations):
+    """Each route's example, but for jobs, whose bodies are read later, and routes that lack a model."""
+    examples = [(path, example_of(each)) for _, path, each in operations if path != "/v1/jobs"]
+    return [
+        (path, body) for path, body in examples if body and server.client.post(path, json=body).is_success
+    ]
+
+
+def test_a_repeated_key_is_refused(server, operations):
+    for path, example in posted_examples(server, operations):
+        item = example[0] if isinstance(example, list) else example
+        key = next(iter(item))
+        twice = f"{json.dumps({key: item[key]})[:-1]}, {json.dumps(item)[1:]}"
+        response = server.client.post(path, content=twice if item is example else f"[{twice}]")
+        assert response.status_code == 422 or response.json()[0]["status"] == "invalid", path
+        assert "duplicate key" in response.text, path
+
+
+def test_a_body_too_large_for_a_thread_gets_the_same_answers_and_errors(server, operations):
+    def post(path, body, padding):
+        text = json.dumps(body)
+        response = server.client.post(path, content=f"{text[0]}{' ' * padding}{text[1:]}")
+        audit_id = response.headers["x-request-id"]
+        return response.status_code, re.sub(f"{audit_id}|[0-9a-f-]{{36}}", "", response.text)
+
+    for path, example in posted_examples(server, operations):
+        for body in (example, {"files": 1}):
+            assert post(path, body, 2 * THREAD_BYTES) == post(path, body, 0), path
 
 
 def test_the_log_is_json_and_names_each_request(server):
