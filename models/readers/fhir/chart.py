@@ -18,7 +18,6 @@ RETIRED = "this Patient has been merged into another (Patient.link), under whose
 MAX_GROWTH = 4
 """The diagnoses that visits may give for each code, date and reference written in the record."""
 _ALWAYS_ALLOWED = 5000
-_CHARACTERS_A_CODE = 100
 
 _Event = tuple[date | None, Code]
 
@@ -46,7 +45,8 @@ def record_of(person: Person, facts: Sequence[Fact], counts: Counter[str]) -> Pa
     death = person.death
     if person.deceased and death is None:
         counts["Deaths with no date, placed at the last diagnosis"] += 1
-        death = max([person.birth, *(day for day, _ in events if day)])
+        today = date.today()  # A mistyped year must not keep the patient alive.
+        death = max([person.birth, *(day for day, _ in events if day and day <= today)])
     return PatientRecord(
         patient_id=person.id,
         sex=person.sex,
@@ -165,5 +165,5 @@ def _day_in(visit: Visit, condition: Diagnosis) -> date | None:
 
 
 def _size(codes: Sequence[Code]) -> int:
-    """Long unread text costs as much as several codes."""
-    return sum(1 + len(text) // _CHARACTERS_A_CODE for text, _ in codes)
+    """One coding may hold several codes, and long unread text costs as much as several."""
+    return sum(1 + len(text) // (10 if system else 100) for text, system in codes)

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from zcor.models.icd.cells import ASIDE, UNREAD, read_cell, system_named
+
 from zcor.models.icd.codes import System
-from zcor.models.icd.normalise import ICD10_START, normalise
+from zcor.models.icd.normalise import ICD10_START
 from zcor.models.readers.fhir.resources import Concept
 
 SnomedMap = Mapping[str, tuple[str, ...]]
 
 Code = tuple[str, System | None]
-"""Without a system, it is the text of a diagnosis that cannot be read."""
+"""Without a system, it is text marked as `UNREAD` or `ASIDE`."""
 
-_ICD10_CM, _ICD10_WHO, _ICD9_CM, _SNOMED = range(4)  # Best first.
+_ICD10_CM, _ICD10_WHO, _ICD10_NATIONAL, _ICD9_CM, _SNOMED = range(5)  # Best first.
 _SYSTEMS = {
     "http://hl7.org/fhir/sid/icd-10-cm": _ICD10_CM,
     "http://terminology.hl7.org/CodeSystem/icd10CM": _ICD10_CM,
@@ -34,22 +36,38 @@ def icd_codes(concept: Concept, snomed: SnomedMap) -> tuple[Code, ...]:
     """The codes of the best system that has a usable one. A diagnosis can need two: G30.9 with F02.80."""
     written: defaultdict[int, list[str]] = defaultdict(list)
     for coding in concept.coding:
-        rank = _SYSTEMS.get(coding.system or "")
-        if rank is not None and coding.code:
-            # The WHO writes a dagger and asterisk pair as one code with a space.
-            written[rank] += snomed.get(coding.code, ()) if rank == _SNOMED else coding.code.split()
+        if coding.system and coding.code and (rank := _rank(coding.system)) is not None:
+            written[rank] += snomed.get(coding.code, ()) if rank == _SNOMED else [coding.code]
     for rank, texts in sorted(written.items()):
         system: System = "icd9" if rank == _ICD9_CM else "icd10"
-        if usable := [text for text in dict.fromkeys(texts) if normalise(text, system, ICD10_START) >= 0]:
-            return tuple((text, system) for text in usable)
+        usable = {text: max(read_cell(text, system, ICD10_START).codes) >= 0 for text in texts}
+        if any(usable.values()):
+            return tuple(
+                (text, system) if is_read else (ASIDE + text, None) for text, is_read in usable.items()
+            )
     return ()
 
 
-def unread(concept: Concept) -> Code:
-    """All that a concept says, to be searched for the target. The `?` keeps it from being read as ICD."""
-    said = [*sorted({coding.code for coding in concept.coding if coding.code}), concept.words()]
-    return "?" + "; ".join(filter(None, said)), None
+def unread(concept: Concept) -> tuple[Code, ...]:
+    """A diagnosis that is unusable. All that it says is kept, to be searched for the target."""
+    return ((UNREAD + _said(concept), None),)
+
+
+def aside(concept: Concept) -> tuple[Code, ...]:
+    """Words that are searched for the target too, but are no diagnosis."""
+    return ((ASIDE + said, None),) if (said := _said(concept)) else ()
 
 
 def is_snomed(concept: Concept) -> bool:
     return any(_SYSTEMS.get(coding.system or "") == _SNOMED for coding in concept.coding)
+
+
+def _rank(system: str) -> int | None:
+    if system in _SYSTEMS:
+        return _SYSTEMS[system]
+    return _ICD10_NATIONAL if system_named(system) == "icd10" else None
+
+
+def _said(concept: Concept) -> str:
+    codes = sorted({coding.code for coding in concept.coding if coding.code})
+    return "; ".join(filter(None, [*codes, concept.words()])).lstrip(UNREAD)

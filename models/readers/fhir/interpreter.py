@@ -6,8 +6,8 @@ from datetime import date
 from functools import lru_cache, partial
 
 from zcor.models.readers.fhir import resources
-from zcor.models.readers.fhir.concepts import Code, SnomedMap, icd_codes, is_snomed, unread
-from zcor.models.readers.fhir.dates import first_day
+from zcor.models.readers.fhir.concepts import Code, SnomedMap, aside, icd_codes, is_snomed, unread
+from zcor.models.readers.fhir.dates import birth_day, death_day, first_day
 from zcor.models.readers.fhir.facts import (
     Citation,
     Diagnosis,
@@ -90,9 +90,8 @@ class Interpreter:
             url.server,
             patient_id or "",
             patient.gender or "unknown",
-            first_day(self._counts, patient.birth_date),
-            first_day(self._counts, patient.deceased_date_time),
-            bool(patient.deceased_boolean or patient.deceased_date_time),
+            birth_day(self._counts, patient.birth_date or ""),
+            *death_day(self._counts, patient.deceased_date_time or "", bool(patient.deceased_boolean)),
             [(link.type, target_of(link.other, "Patient", self.container)) for link in links],
             "has a modifierExtension, which may change its meaning" if patient.modifier_extension else "",
         )
@@ -178,7 +177,7 @@ class Interpreter:
         if type_of(reference) in ("", "Condition"):
             key = target_of(reference, "Condition", self.container).key
             shown = Concept(text=reference.display)
-            otherwise = (unread(shown),) if key and is_diagnosis else self._reason(shown)
+            otherwise = unread(shown) if key and is_diagnosis else self._reason(shown)
             if key:
                 listed.cited.append(Citation(key, otherwise))
             else:
@@ -209,11 +208,11 @@ class Interpreter:
             self._counts["Diagnoses in SNOMED CT that the SNOMED map does not hold"] += 1
         else:
             self._counts["Diagnoses in SNOMED CT, which cannot be read without a SNOMED map"] += 1
-        return (unread(concept),)
+        return unread(concept)
 
     def _reason(self, concept: Concept) -> tuple[Code, ...]:
         """A reason for a visit that is not in ICD is a complaint or a procedure, so no unusable diagnosis."""
-        return self._icd_codes(concept)
+        return self._icd_codes(concept) or aside(concept)
 
 
 def _happened(resource: resources.Resource) -> bool:

@@ -52,7 +52,7 @@ def parse(kind: type[Parsed], value: Any, path: str = "") -> Parsed:
 
 
 class Coding(Element, frozen=True):
-    system: str | None = None
+    system: Key | None = None
     code: str | None = None
     display: str | None = None
 

@@ -6,7 +6,16 @@ from fhir.resources.R4B.capabilitystatement import CapabilityStatement
 from fhir.resources.R4B.operationoutcome import OperationOutcome
 from fhir.resources.R4B.riskassessment import RiskAssessment
 
-from tests.models.readers.fhir.builders import SNOMED, bundle, concept, condition, patient, renderings
+from tests.models.readers.fhir.builders import (
+    SNOMED,
+    bundle,
+    concept,
+    condition,
+    encounter,
+    patient,
+    renderings,
+    to,
+)
 
 PREDICT = "/fhir/RiskAssessment/$predict"
 EXAMPLES = Path(__file__).parents[4] / "examples"
@@ -162,3 +171,27 @@ def test_a_retired_patient_gets_no_risk_and_the_reason(server, record):
     response = predict(server, bundle(person | {"link": [link]}, *conditions))
     assert (response.json()["status"], "prediction" in response.json()) == ("cancelled", False)
     assert "merged into another" in notes(response)
+
+
+def said(code, display):
+    return {"coding": [{"system": SNOMED, "code": code, "display": display}]}
+
+
+@pytest.mark.parametrize(
+    ("resource", "withheld"),
+    [
+        (condition(concept("52448006", SNOMED), "2017-05-05"), True),
+        (condition(said("1", "Senile dementia"), "2017-05-05"), True),
+        (condition({"text": "Seen for " + "x " * 200 + "and Alzheimer's disease"}), True),
+        (condition(concept("G30.9", "urn:oid:1.2.3"), "2017-05-05"), True),
+        (encounter("v", "2020-05-05", reasonCode=[{"text": "Dementia follow-up"}]), True),
+        (encounter("v", "2020-05-05", reasonReference=[to("Condition/x") | {"display": "Dementia"}]), True),
+        (condition({"text": "Family history of dementia"}, "2017-05-05"), False),
+        (condition(said("52448006", "Dementia"), "2017-05-05", verificationStatus=concept("refuted")), False),
+        (condition(said("52448006", "Dementia"), "2022-05-05"), False),
+        (encounter("v", "2020-05-05", reasonCode=[{"text": f"Refill {n}"} for n in range(99)]), False),
+    ],
+)
+def test_what_is_unread_and_may_be_the_target_withholds_the_risk(server, record, resource, withheld):
+    resources = renderings(record | {"patient_id": "p"})["conditions"]
+    assert ("prediction" not in predict(server, bundle(*resources, resource)).json()) == withheld

@@ -144,6 +144,7 @@ def test_claims_may_each_contain_the_patient():
         ({"encounter": to("Encounter/void"), "recordedDate": "2020-05-05"}, "2020-05-05"),
         ({"recordedDate": "2020-05-05T22:00:00-08:00", "onsetDateTime": "2003-01-01"}, "2020-05-05"),
         ({"onsetPeriod": {"start": "2003-04"}}, "2003-04-01"),
+        ({"recordedDate": "1900-01-01", "onsetDateTime": "2019-09-09"}, "2019-09-09"),
         ({"recordedDate": "05/06/2020"}, "None"),
         ({"recordedDate": "2020-02-30"}, "None"),
         ({"meta": {"lastUpdated": "2021-01-01T00:00:00Z"}}, "None"),
@@ -187,7 +188,10 @@ def test_a_claim_is_dated_by_its_lines_and_a_stay_at_discharge():
         (concept("38341003", SNOMED), 0),
         (concept("81.54", ICD9), 0),
         (concept("8154", "http://hl7.org/fhir/sid/icd-9-cm/procedure"), 0),
-        (concept("I10", "http://hl7.org/fhir/sid/icd-10-nl"), 0),
+        (concept("I10", "http://hl7.org/fhir/sid/icd-10-nl"), 1),
+        (concept("I10, E11.9 R05"), 3),
+        (concept("B020ZZZ", "http://hl7.org/fhir/sid/icd-10-pcs"), 0),
+        (concept("G30..00", "http://read.info/readv2"), 0),
         ({"text": "I10"}, 0),
     ],
 )
@@ -221,6 +225,7 @@ def test_medications_are_read_by_name():
         ({"deceasedBoolean": True}, date(2020, 1, 1)),
         ({"deceasedDateTime": "last June"}, date(2020, 1, 1)),
         ({"deceasedBoolean": False}, None),
+        ({"deceasedDateTime": "9999-12-31"}, None),
     ],
 )
 def test_death(fields, death):
@@ -228,6 +233,13 @@ def test_death(fields, death):
         read_bundle(bundle(patient(**fields), condition("I10", "2020-01-01")), {}).record["death_date"]
         == death
     )
+
+
+@pytest.mark.parametrize(
+    ("written", "day"), [("1941", "1941-07-01"), ("1941-03", "1941-03-15"), ("1970-01-01", "1970-01-01")]
+)
+def test_birth(written, day):
+    assert str(read_bundle(patient(birthDate=written), {}).record["birth_date"]) == day
 
 
 FAILED = {"resourceType": "OperationOutcome", "issue": [{"severity": "error"}]}

@@ -19,6 +19,7 @@ from tests.models.readers.fhir.builders import (
     to,
 )
 from zcor.models.errors import InputError
+from zcor.models.icd.cells import is_unusable
 from zcor.models.icd.codes import dotted
 from zcor.models.readers.fhir.bulk import labels
 from zcor.models.readers.fhir.bundle import read_bundle, read_searches
@@ -56,7 +57,7 @@ def read(request, tmp_path):
             histories = from_records([chart.record], to_day(date(2021, 1, 1)))
             remarks = "\n".join(chart.remarks)
         assert not histories.invalid
-        return usable(histories), len(histories.left_out.codes), remarks
+        return usable(histories), is_unusable(histories.left_out.codes).sum(), remarks
 
     return read
 
@@ -176,6 +177,7 @@ def test_a_procedure_among_the_diagnoses_is_no_missing_condition(read, reference
     "fields",
     [
         {"status": "in-progress", "period": {"start": "2019-03-03"}},
+        {"status": "in-progress", "period": {"start": "2019-03-03", "end": "9999-12-31"}},
         {"period": {"start": "2019-03-03", "end": "2020-09-09"}},
         {"period": {"start": "2019-03-03", "end": "2020-09-09"}, "class": {"system": "urn:x", "code": "7"}},
         {"status": "in-progress", "period": {"start": "2019-03-03"}, "class": {"code": "IMP"}},
@@ -215,9 +217,7 @@ def test_a_stay_is_dated_at_discharge_whatever_its_class(read, setting, end, day
 def test_a_reason_for_a_visit_counts_only_in_icd(read):
     category = [concept("reason-for-visit", "urn:vendor")]
     reasons = [condition(code, "2020-01-01", category=category) for code in ({"text": "Refill"}, "R05")]
-    found, _, remarks = read(*reasons)
-    assert found == [*BASE, ("2020-01-01", "R05")]
-    assert "usable" not in remarks
+    assert read(*reasons)[:2] == ([*BASE, ("2020-01-01", "R05")], 0)
 
 
 def test_a_dispense_to_nobody_is_left_out(read):
