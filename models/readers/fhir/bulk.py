@@ -1,9 +1,7 @@
 """FHIR as DATA: a Bulk Data export, a folder of Bundles, or one such file."""
 
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +18,10 @@ from zcor.models.readers.fhir.resources import Clinical, FhirError
 from zcor.models.readers.fhir.snomed import load_snomed_map
 from zcor.models.readers.json.bodies import tabulated
 from zcor.models.readers.json.documents import SUFFIXES
+from zcor.models.readers.lines import byte_blocks
 from zcor.models.readers.options import ReadOptions
 from zcor.models.readers.rows import Remarks, Rows
-from zcor.models.readers.tables.sheets import open_bytes, suffix_of
+from zcor.models.readers.tables.sheets import suffix_of, text_blocks
 from zcor.models.records.requests import MAX_ID_LENGTH, Invalid, PatientRecord
 
 MAX_DOCUMENT_BYTES = 256_000_000
@@ -38,7 +37,7 @@ _HOOK_REQUEST = "is a CDS Hooks request: send it to the service's /cds-services"
 def recognises(path: Path) -> bool:
     for file in sorted(path.iterdir()) if path.is_dir() else [path]:
         if _is_json(file):
-            head = next(_pieces(file, _SNIFFED_BYTES, lines=False), b"")
+            head = next(text_blocks(file, _SNIFFED_BYTES), b"")
             if b'"resourceType"' in head or b'"hookInstance"' in head:
                 return True
     return False
@@ -118,7 +117,7 @@ def _read_file(file: Path, reader: Reader, index: Index) -> dict[str, Any] | Non
         try:
             # Most lines are one clinical resource, which is decoded without its unread elements.
             reader.add(_CLINICAL.decode(text))
-        except (msgspec.DecodeError, FhirError, UnicodeError, RecursionError):
+        except (msgspec.DecodeError, FhirError, RecursionError):
             where = file.name if suffix_of(file) == ".json" else f"{file.name}, line {number}"
             for place, value in enumerate(_parsed(text, where)):
                 if (number, place) == (1, 0) and isinstance(value, dict) and "resourceType" not in value:
@@ -139,30 +138,29 @@ def _read_file(file: Path, reader: Reader, index: Index) -> dict[str, Any] | Non
 
 def _documents(file: Path) -> Iterator[bytes]:
     """The lines of NDJSON, or the whole of a JSON file."""
-    for text in _pieces(file, MAX_DOCUMENT_BYTES + 1, lines=suffix_of(file) != ".json"):
-        if len(text) > MAX_DOCUMENT_BYTES:
+    rest, has_lines = b"", suffix_of(file) != ".json"
+    for block in byte_blocks(file):
+        rest += block
+        if has_lines and b"\n" in block:
+            *lines, rest = rest.split(b"\n")
+            yield from lines
+        if len(rest) > MAX_DOCUMENT_BYTES:
             raise LimitError(
-                f"{file.name} holds a resource of over {MAX_DOCUMENT_BYTES:,} bytes; export it as NDJSON"
+                f"{file.name} has a resource of over {MAX_DOCUMENT_BYTES:,} bytes; export it as NDJSON"
             )
-        yield text
+    yield rest
 
 
 def _parsed(text: bytes, where: str) -> list[Any]:
-    text = text.removeprefix(BOM_UTF8)
     try:
         value = from_json(text) if text.strip() else []
     except ValueError as error:
-        raise InputError(f"{where} is not valid JSON in UTF-8: {error}") from None
+        raise InputError(f"{where} is not valid JSON: {error}") from None
     return value if isinstance(value, list) else [value]
 
 
 def _files(path: Path) -> list[Path]:
     return sorted(filter(_is_json, path.rglob("*") if path.is_dir() else [path]))
-
-
-def _pieces(file: Path, size: int, lines: bool) -> Iterator[bytes]:
-    with open_bytes(file) as stream:
-        yield from iter(partial(stream.readline if lines else stream.read, size), b"")
 
 
 def _is_json(path: Path) -> bool:

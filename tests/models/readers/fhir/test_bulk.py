@@ -57,6 +57,15 @@ def test_files_as_exports_leave_them(tmp_path):
     assert list(scratch.iterdir()) == []
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_an_export_as_windows_saves_it(tmp_path, encoding):
+    lines = [patient("é"), condition("I10", "2020-01-01", "Patient/é")]
+    text = "".join(f"{json.dumps(line, ensure_ascii=False)}\r\n" for line in lines)
+    (tmp_path / "all.ndjson").write_bytes(text.encode(encoding))
+    found, _ = load(tmp_path)
+    assert (found.ids, len(found.diagnoses.codes)) == (["é"], 1)
+
+
 def test_a_medication_is_found_in_its_own_file(tmp_path):
     request = {
         "resourceType": "MedicationRequest",
