@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from zcor.models.icd.cells import ASIDE, UNREAD, read_cell, system_named
-
 from zcor.models.icd.codes import System
 from zcor.models.icd.normalise import ICD10_START
 from zcor.models.readers.fhir.resources import Concept
