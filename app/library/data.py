@@ -93,7 +93,7 @@ class Data:
 
 
 def read(
-    data: str | Path,
+    data: str | Path | None = None,
     /,
     *,
     as_of: AsOf = None,
@@ -102,20 +102,22 @@ def read(
     snomed_map: str | Path | None = None,
     scratch: str | Path | None = None,
     labels: str | Path | None = None,
+    **tables: Any,
 ) -> Data:
-    """Read and check a path or database URL.
+    """Read and check a path or database URL, or else Polars or pandas frames given by table name.
 
     The options are those of `zcor check`. What was assumed or left out is logged, and kept as `.remarks`.
     """
+    from zcor.app.library.frames import as_polars
+
+    if (data is None) == (not tables):
+        raise InputError("give either a path, or frames by table name, as in patients=..., diagnoses=...")
+    source = {name: as_polars(name, frame) for name, frame in tables.items()} or _location(data)
     if date_order not in (None, *get_args(DateOrder)):
         raise InputError(f"date_order must be one of {', '.join(get_args(DateOrder))}")
     columns, snomed, staging = (Path(path) if path else None for path in (column_map, snomed_map, scratch))
-    opened = Data(
-        _location(data),
-        ReadOptions(
-            _day(as_of), date_order, columns, snomed, staging, labels=Path(labels) if labels else None
-        ),
-    )
+    options = ReadOptions(_day(as_of), date_order, columns, snomed, staging)
+    opened = Data(source, replace(options, labels=Path(labels) if labels else None))
     opened._hold()
     return opened
 
@@ -139,7 +141,10 @@ def _staged(source: str | Mapping[str, Any], options: ReadOptions, quiet: bool) 
 
 def _location(data: object) -> str:
     if not isinstance(data, str | Path):
-        raise InputError(f"data must be a path, not a {type(data).__name__}")
+        raise InputError(
+            f"data must be a path, not a {type(data).__name__}; "
+            "read frames with zcor.read(patients=..., diagnoses=...)"
+        )
     return str(data)
 
 

@@ -1,11 +1,13 @@
 import gc
 import json
 import logging
+import re
 import subprocess
 import sys
 from datetime import date, datetime
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -15,6 +17,38 @@ from tests.app.commands.running import invoke
 from zcor.models.readers.staging import spill
 
 TABLES = Path(__file__).parents[3] / "examples/tables"
+
+
+def table(name):
+    return pl.read_csv(TABLES / f"{name}.csv", infer_schema=False)
+
+
+def in_pandas(name):
+    frame = pd.read_csv(TABLES / f"{name}.csv", dtype={"patient_id": str, "code": str})
+    return frame, [column for column in frame if re.search("date|observation|as_of", column)]
+
+
+def with_timestamps(name, zone=None):
+    frame, dates = in_pandas(name)
+    return frame.assign(**{each: pd.to_datetime(frame[each]).dt.tz_localize(zone) for each in dates})
+
+
+def with_date_objects(name):
+    frame, dates = in_pandas(name)
+    return frame.assign(**{each: pd.to_datetime(frame[each]).dt.date for each in dates}).astype(object)
+
+
+TEXT_IDS = {"patient_id": pl.String}
+FRAMES = {
+    "Polars": table,
+    "lazy": lambda name: pl.scan_csv(TABLES / f"{name}.csv", try_parse_dates=True, schema_overrides=TEXT_IDS),
+    "pandas": lambda name: in_pandas(name)[0],
+    "timestamps": with_timestamps,
+    "zoned": lambda name: with_timestamps(name, "Asia/Tokyo"),
+    "objects": with_date_objects,
+    "categories": lambda name: in_pandas(name)[0].astype("category"),
+    "indexed": lambda name: in_pandas(name)[0].set_index("patient_id"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +77,23 @@ def test_scores_are_those_of_the_command(model, trained_store, tmp_path, as_of):
     assert model.score(TABLES, as_of=as_of, explain=True).equals(expected)
     assert model.score(zcor.read(TABLES), as_of=as_of, explain=True).equals(expected)
     assert model.score(zcor.read(TABLES, as_of=as_of), explain=True).equals(expected)
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_frames_score_as_their_files_do(model, kind):
+    data = zcor.read(**{path.stem: FRAMES[kind](path.stem) for path in TABLES.iterdir()})
+    expected = model.score(TABLES, as_of="last")
+    assert "scored" in expected["status"]
+    assert model.score(data, as_of="last").equals(expected)
+
+
+def test_whole_number_ids_match_however_pandas_holds_them(model):
+    patients = pd.DataFrame({"patient_id": pd.array([7, 8], "Int64"), "sex": "F", "birth_date": "1940-01-01"})
+    diagnoses = pd.DataFrame(
+        {"patient_id": [7.0, 8.0, 8.0], "date": "2020-01-01", "code": ["I10", "I10", "R51"]}
+    )
+    scores = model.score(zcor.read(patients=patients, diagnoses=diagnoses), as_of="last")
+    assert scores.select("patient_id", "entropy_cat4_length").rows() == [("7", 1), ("8", 2)]
 
 
 def test_a_date_given_to_score_holds_for_that_call_alone(model):
@@ -134,7 +185,10 @@ def test_too_few_patients_leave_an_earlier_study_alone(tmp_path):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: zcor.read(pl.DataFrame()), "a path"),
+        (lambda: zcor.read(), "a path"),
+        (lambda: zcor.read(pl.DataFrame()), "patients=..., diagnoses=..."),
+        (lambda: zcor.read(patients=[{"patient_id": "a"}]), "Polars or pandas"),
+        (lambda: zcor.read(patients=table("patients"), diagnosis_=table("diagnoses")), "diagnos"),
         (lambda: zcor.read(TABLES, date_order="european"), "date_order"),
         (lambda: zcor.read(TABLES, as_of=2020), "as_of"),
         (lambda: zcor.train(TABLES, horizon=1), "horizon: no such setting"),
