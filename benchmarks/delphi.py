@@ -16,7 +16,8 @@ from zcor.training.cohorts.cohort import compact
 from zcor.training.cohorts.draw import draw_cohorts
 from zcor.training.cohorts.splits import FOLDS, split_patients
 from zcor.training.evidence.baselines import BASELINES, baseline_risks
-from zcor.training.risk.fitting import cohort_requests, fit_model
+from zcor.training.evidence.predictions import answerable
+from zcor.training.risk.fitting import fit_model
 from zcor.training.risk.settings import TrainingSettings
 
 TARGETS = {
@@ -39,14 +40,15 @@ def split(cohort, fold, seed):
 def cross_validate(dataset, codes, seed, recipes):
     study = Study(target=Target(name="target", icd10=codes), horizons=(5,))
     settings = TrainingSettings(study=study, seed=seed, max_rows=40_000)
-    paper, screening = draw_cohorts(dataset, study, seed, cohort_requests(settings, "all"))
+    paper, screening = draw_cohorts(dataset, study, seed, settings.requests("all"))
     aucs = []
     for fold in range(FOLDS):
         learning, judged = split(screening, fold, seed)
         cohorts = {"paper": split(paper, fold, seed)[0], "screening": learning}
+        models = {each: fit_model(cohorts, settings.model_copy(update={"recipe": each})) for each in recipes}
+        judged = answerable(models["default"], judged.take(judged.rows.weight[:, 0] > 0))
         scores = {BASELINES[name]: risks for name, risks in baseline_risks(learning, judged, seed).items()}
-        for recipe in recipes:
-            model = fit_model(cohorts, settings.model_copy(update={"recipe": recipe}))
+        for recipe, model in models.items():
             risks = model.risks(judged.histories, judged.rows.patient, judged.rows.index_date)
             scores[f"{recipe.capitalize()} recipe"] = risks.score
         case, weight = judged.rows.outcome[:, 0], judged.rows.weight[:, 0]

@@ -1,6 +1,6 @@
 """The default recipe on simulated patients: beside the baselines, with parts left out, and under censoring.
 
-    python -m benchmarks.validation [--patients N]
+    python -m benchmarks.validation [--patients N] [--target NAME] [--default-only]
 
 Every model is judged on one fresh sample. No figure from it is clinical evidence.
 """
@@ -54,7 +54,10 @@ def censor_a_third(histories):
 def row(label, judged, probability):
     cells = []
     for h in range(len(HORIZONS)):
-        case, weight, chance = judged.rows.outcome[:, h], judged.rows.weight[:, h], probability[:, h]
+        rows = np.isfinite(probability[:, h])  # A model gives no risk beyond the ages that it learnt from.
+        case, weight, chance = (
+            each[rows, h] for each in (judged.rows.outcome, judged.rows.weight, probability)
+        )
         line = LogisticRegression(C=np.inf).fit(np.log(chance / (1 - chance))[:, None], case, weight)
         auc = roc_auc_score(case, chance, sample_weight=weight)
         cells += [f"{auc:.4f}", f"{line.coef_.item():.2f}", f"{weight @ case / (weight @ chance):.2f}"]
@@ -64,8 +67,10 @@ def row(label, judged, probability):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--patients", type=int, default=200_000)
-    patients = parser.parse_args().patients
-    settings = read_settings(horizons=HORIZONS)
+    parser.add_argument("--target", default="dementia")
+    parser.add_argument("--default-only", action="store_true")
+    arguments = parser.parse_args()
+    patients, settings = arguments.patients, read_settings(horizons=HORIZONS, target=arguments.target)
     training, fresh = simulated(patients, 11), Dataset.of([simulated(100_000, 12)])
     (judged,) = draw_cohorts(fresh, settings.study, 0, [Request("screening", "all", HORIZONS, 150_000)])
     print("Patients with an event:", [judged.count_patients(case) for case in judged.rows.outcome.T])
@@ -79,6 +84,8 @@ def main():
         return development["screening"]
 
     development = recipe("Default recipe", training)
+    if arguments.default_only:
+        return
     for name, probability in baseline_risks(development, judged, 0).items():
         row(BASELINES[name], judged, probability)
     recipe("Default, a third of the patients censored", censor_a_third(training))

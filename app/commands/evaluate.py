@@ -7,7 +7,14 @@ import typer
 
 import zcor
 from zcor.app.commands.data import Data, takes_data
-from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, DemoOption, ModelOption, StoreOption
+from zcor.app.commands.options import (
+    DEFAULT_STORE,
+    ClusterOption,
+    DemoOption,
+    ModelOption,
+    StoreOption,
+    UntilOption,
+)
 
 
 @takes_data
@@ -19,6 +26,10 @@ def evaluate(
     held_out: Annotated[
         bool, typer.Option("--held-out", help="Keep to the patients whom training's split rule holds out.")
     ] = False,
+    since: Annotated[
+        str | None, typer.Option("--from", metavar="DATE", help="Screen nobody before this day.")
+    ] = None,
+    until: UntilOption = None,
     recalibrate: Annotated[
         bool, typer.Option("--recalibrate", help="Also store a new version, calibrated to these patients.")
     ] = False,
@@ -35,7 +46,7 @@ def evaluate(
     check_folder(output)
     loaded = zcor.load(model, store=store, demo=demo)
     output.mkdir(parents=True, exist_ok=True)  # Before the long work, so that a bad path fails at once.
-    report = loaded.evaluate(data, held_out=held_out, cluster=cluster)
+    report = loaded.evaluate(data, held_out=held_out, since=since, until=until, cluster=cluster)
     typer.echo(f"Report: {report.save(output)}", err=True)
     if all(found["not_evaluated"] for found in report.results["horizons"]):
         raise zcor.CohortError(

@@ -18,3 +18,4 @@ ModelOption = Annotated[
 ClusterOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the shards on this Dask scheduler.")
 ]
+UntilOption = Annotated[str | None, typer.Option(metavar="DATE", help="Read nothing after this day.")]

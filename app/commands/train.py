@@ -7,7 +7,7 @@ import typer
 
 import zcor
 from zcor.app.commands.data import Data, takes_data
-from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, StoreOption
+from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, StoreOption, UntilOption
 
 
 @takes_data
@@ -24,6 +24,7 @@ def train(
     ] = None,
     recipe: Annotated[Literal["default", "paper"] | None, typer.Option(help="Which model to fit.")] = None,
     window_weeks: Annotated[int | None, typer.Option(help="The inference window. Default: 104.")] = None,
+    until: UntilOption = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same model. Default: 0.")] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE.toml", help="These and further settings.")
@@ -40,6 +41,7 @@ def train(
         horizons=None if horizons is None else horizons.split(","),
         recipe=recipe,
         window_weeks=window_weeks,
+        until=until,
         seed=seed,
         config=config,
         store=store,

@@ -12,8 +12,8 @@ from zcor.app.library.store import advise_promotion
 from zcor.models.errors import InputError
 from zcor.models.store.artifact import REPORT
 from zcor.models.store.store import Store
-from zcor.training.evidence.evaluation import Evaluation
 from zcor.training.evidence.predictions import MODEL, Predictions
+from zcor.training.risk.evaluation import Evaluation
 
 
 class EvaluationReport(Report):

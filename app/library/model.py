@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from zcor.app.library.reports import RESULTS, Report, by_horizon
 from zcor.app.library.store import open_store
 from zcor.models.parallel import map_shards
 from zcor.models.readers.dataset import Dataset
+from zcor.models.readers.options import parse_date
 from zcor.models.risk.results import meds_writer, refuse_to_overwrite, write_results, writer_for
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import Scores
@@ -87,14 +89,24 @@ class Model:
         tally.say(f"Wrote {dataset.patients:,} patients to {output}")
 
     def evaluate(
-        self, data: Data | str | Path, *, held_out: bool = False, cluster: str | None = None
+        self,
+        data: Data | str | Path,
+        *,
+        held_out: bool = False,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        cluster: str | None = None,
     ) -> "EvaluationReport":
-        """Judge the model beside three baselines. `held_out` keeps to those whom training would hold out."""
-        from zcor.app.library.evaluation import EvaluationReport
-        from zcor.training.evidence.evaluation import Evaluation
+        """Judge the model beside three baselines. `held_out` keeps to those whom training would hold out.
 
+        No index date is before `since`, and nothing after `until` is read.
+        """
+        from zcor.app.library.evaluation import EvaluationReport
+        from zcor.training.risk.evaluation import Evaluation
+
+        period = [parse_date(day) for day in (since, until)]
         with as_data(data).open() as dataset:
-            evaluation = Evaluation(self._artifact, dataset, held_out, progress_bar, cluster)
+            evaluation = Evaluation(self._artifact, dataset, held_out, progress_bar, cluster, *period)
         return EvaluationReport(evaluation, self._store)
 
     def _shards(

@@ -1,5 +1,6 @@
 """The code table: every listed code and family of both systems, with its place in the ICD-9 hierarchy."""
 
+import hashlib
 from functools import cache
 from typing import NamedTuple
 
@@ -66,6 +67,12 @@ def code_table() -> CodeTable:
     outline = sources.own_table("icd9_outline")
     cat1, cat2 = (_enclosing(list(outline[part]), neighbour) for part in ("chapters", "sections"))
     return CodeTable(keys, np.stack((cat1, cat2, cat3, cat4), axis=1), complete)
+
+
+@cache
+def table_fingerprint() -> str:
+    """Stored models rely on the table, so they record this."""
+    return hashlib.sha256(b"".join(column.tobytes() for column in code_table())).hexdigest()
 
 
 def icd9_category(keys: Ints) -> Ints:

@@ -75,6 +75,7 @@ class NextDiagnoses:
     def __init__(self, artifact: Artifact) -> None:
         manifest = artifact.manifest
         self.identity = {"name": manifest.name, "version": manifest.version, "demo": manifest.demo}
+        artifact.check_code_table()
         self.levels = [LevelModel.from_arrays(artifact.arrays(f"{level}.npz")) for level in LEVELS]
 
     def answer(self, history: Histories, level: int, top: int) -> dict[str, Any]:

@@ -55,3 +55,10 @@ def parse_as_of(text: str | None) -> date | Literal["last"] | None:
         return date.fromisoformat(text)
     except ValueError:
         raise InputError("as_of must be a date such as 2021-01-31, or 'last'") from None
+
+
+def parse_date(day: date | str | None) -> date | None:
+    try:
+        return date.fromisoformat(day) if isinstance(day, str) else day
+    except ValueError:
+        raise InputError(f"{day} is not a date such as 2021-01-31") from None

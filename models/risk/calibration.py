@@ -1,4 +1,4 @@
-"""From a network's log-odds to the figures that a clinician reads."""
+"""From an ensemble's log-odds to the figures that a clinician reads."""
 
 import math
 from typing import NamedTuple
@@ -32,7 +32,10 @@ class Calibration(NamedTuple):
     quantiles: Floats
     """The score at each of `PERCENTILES`."""
     line: Floats
-    """The intercept and slope on the log-odds scale, their variances, and their covariance."""
+    """The intercept and slope on the log-odds scale, their variances, and their covariance.
+
+    The first variance also holds how far one patient's risk may lie from the line.
+    """
     reference: Floats
     """The probability at each of `AGES`."""
 

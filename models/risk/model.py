@@ -1,4 +1,7 @@
-"""A whole risk model: who gets a risk, which network gives it, and what its score means."""
+"""A whole risk model: who gets a risk, which ensemble gives it, and what its score means.
+
+It estimates P(first target code within H years, before death or a competing diagnosis | record up to as_of).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +15,10 @@ from zcor.models.records.histories import Histories
 from zcor.models.risk import calibration as figure
 from zcor.models.risk.calibration import Calibration, interpret
 from zcor.models.risk.eligibility import STATUS_OF_REASON, Checked, Eligibility
+from zcor.models.risk.ensemble import Ensemble
 from zcor.models.risk.features.layout import CATEGORY_COUNT
 from zcor.models.risk.features.terms import Vocabulary
 from zcor.models.risk.features.windows import open_windows
-from zcor.models.risk.network import Network
 from zcor.models.risk.study import Study
 
 CHUNK_ROWS = 512
@@ -53,20 +56,30 @@ class Risks(NamedTuple):
         return self.figures[..., figure.THRESHOLD_RATIO] > 1
 
 
+class Drivers(NamedTuple):
+    """What an explanation may name."""
+
+    directions: Ints
+    """For each term: 1 if it raised the hazard in training, -1 if it lowered it, 0 if that is in doubt."""
+    typical_age: int
+
+
 @dataclass(repr=False)
 class RiskModel:
     study: Study
     category_ranges: dict[str, Any]
     vocabulary: Vocabulary
-    networks: Sequence[Network]
+    ensembles: Sequence[Ensemble]
     calibration: Calibration
+    drivers: Drivers | None = None
+    """Format 1 has none."""
 
     def __post_init__(self) -> None:
         self.eligibility = Eligibility(self.study)
         self._columns = []
-        for network in self.networks:
-            first = self.horizons.index(network.horizons[0])
-            self._columns.append(slice(first, first + len(network.horizons)))
+        for ensemble in self.ensembles:
+            first = self.horizons.index(ensemble.horizons[0])
+            self._columns.append(slice(first, first + len(ensemble.horizons)))
 
     @property
     def horizons(self) -> tuple[int, ...]:
@@ -81,6 +94,11 @@ class RiskModel:
         """The category of each row of the code table."""
         return self.vocabulary.categories
 
+    @property
+    def is_outdated(self) -> bool:
+        """Format 1's default recipe, which learnt long horizons from short records alone."""
+        return any(each.hazards is None and each.reads_terms and each.horizons[-1] for each in self.ensembles)
+
     def risks(self, histories: Histories, patient: Ints, as_of: Ints) -> Risks:
         """The risk of each `patient` (int64 places in `histories`) on each `as_of` (int32 days)."""
         checked = self.eligibility.check(histories, patient, as_of)
@@ -93,13 +111,13 @@ class RiskModel:
     def log_odds(
         self, histories: Histories, patient: Ints, as_of: Ints, observed_since: Ints, rows: Ints
     ) -> tuple[Floats, Floats]:
-        """The networks' output and defects for `rows`, whatever their status; NaN for the other rows."""
+        """The ensembles' output and defects for `rows`, whatever their status; NaN for the other rows."""
         log_odds = np.full((len(patient), len(self.horizons)), np.nan)
         defects = np.full((len(patient), CATEGORY_COUNT), np.nan)
-        for network, columns in zip(self.networks, self._columns, strict=True):
+        for ensemble, columns in zip(self.ensembles, self._columns, strict=True):
             served = rows
-            if len(network.sexes) < len(self.study.sexes):
-                served = rows[histories.patients.sex[patient[rows]] == network.sexes[0]]
+            if len(ensemble.sexes) < len(self.study.sexes):
+                served = rows[histories.patients.sex[patient[rows]] == ensemble.sexes[0]]
             for start in range(0, len(served), CHUNK_ROWS):
                 chunk = served[start : start + CHUNK_ROWS]
                 who = patient[chunk]
@@ -108,10 +126,10 @@ class RiskModel:
                     who,
                     as_of[chunk],
                     observed_since[chunk],
-                    self.study.window_weeks,
+                    self.study,
                     self.categories,
                 )
-                log_odds[chunk, columns], found = network.run(windows, histories.patients, who)
+                log_odds[chunk, columns], found = ensemble.run(windows, histories.patients, who)
                 if columns.start == 0:
                     defects[chunk] = found
         return log_odds, defects

@@ -9,16 +9,22 @@ from zcor.models.records.histories import Histories
 from zcor.models.records.requests import PatientRecord, from_records
 from zcor.models.risk import explanation
 from zcor.models.risk.model import CHUNK_ROWS
-from zcor.models.risk.notices import find_notices
+from zcor.models.risk.notices import Notice, find_notices
 from zcor.models.risk.scores import RiskModelIdentity, Scores
 from zcor.models.risk.storage import from_artifact
 from zcor.models.store.artifact import Artifact
+
+RETRAIN: Notice = {
+    "code": "retrain",
+    "message": "This model was trained by zcor 0.1.0, whose probabilities can be too high. Retrain it.",
+}
 
 
 class Scorer:
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
         self.model = from_artifact(artifact)
+        self._outdated = self.model.is_outdated
         manifest = artifact.manifest
         self.identity: RiskModelIdentity = {
             "name": manifest.name,
@@ -31,6 +37,9 @@ class Scorer:
         model, as_of = self.model, histories.patients.as_of
         risks = model.risks(histories, np.arange(len(histories)), as_of)
         notices = find_notices(model.study, histories, risks.checked)
+        if self._outdated:
+            for patient in np.flatnonzero(risks.checked.reason == 0).tolist():
+                notices.setdefault(patient, []).append(RETRAIN)
         scores = Scores(
             self.identity, model.horizons, histories.ids, as_of, risks, profiles(histories), notices
         )

@@ -24,6 +24,8 @@ class Study(BaseModel):
     """Years. The outcome period starts the day after the index date and includes its last day."""
     window_weeks: int = Field(104, ge=4, le=520)
     """Week 0 is the seven days that end on the index date, inclusive."""
+    lookback_weeks: int | None = Field(None, ge=4)
+    """Older diagnoses are no features. Training sets it to the longest record that it learnt from."""
     min_history_weeks: int = Field(26, ge=1)
     min_age: int = Field(50, ge=0, le=110)
     max_age: int | None = Field(None, ge=0)

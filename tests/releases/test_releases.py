@@ -108,6 +108,16 @@ def test_every_model_gives_its_recorded_answers(release):
         assert_holds(server.client.post(call["path"], json=call["body"]).json(), call["answer"], call["path"])
 
 
+def test_only_the_first_default_recipe_says_to_retrain(release):
+    server, expected = release
+    for model, codes in {"default": ["retrain"], "paper": []}.items():
+        answer = server.client.post(
+            f"/v1/score?model={model}&explain=true", json=expected["calls"][0]["body"][0]
+        ).json()
+        assert [notice["code"] for notice in answer["notices"]] == codes
+        assert answer["explanation"]["reasons"]
+
+
 def test_the_finished_job_gives_its_results(release):
     server, expected = release
     job = expected["job"]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from zcor.models.progress import Progress, silent
 from zcor.models.readers.dataset import Dataset
 from zcor.models.records.histories import NO_DATE, Histories
 from zcor.models.risk.study import Study
-from zcor.training.cohorts.cohort import Cohort, Rows, gather
+from zcor.training.cohorts.cohort import Cohort, Cohorts, Rows, gather
 from zcor.training.cohorts.follow_up import FollowUp, record_span
 from zcor.training.cohorts.paper import Paper
 from zcor.training.cohorts.sampling import Request, Tally
@@ -46,7 +46,7 @@ def draw_cohorts(
     last_days = over_shards(partial(_last_days, seed, part), "Finding the end of follow-up")
     last_day = min(_end_of_data(sum(last_days, Counter())), dataset.last_day)
 
-    work = _Work(study, seed, last_day, [DESIGNS[request.design](request, last_day) for request in requests])
+    work = _Work(study, seed, [DESIGNS[each.design](each, *each.period(last_day)) for each in requests])
     tallies = reduce(_add, over_shards(work.survey, "Counting the cohorts"))
     samples = zip(*over_shards(partial(work.sample, tallies), "Sampling the cohorts"), strict=True)
     return [
@@ -55,20 +55,37 @@ def draw_cohorts(
     ]
 
 
+def draw_cohort_sets(
+    dataset: Dataset,
+    study: Study,
+    seed: int,
+    sets: Sequence[Sequence[Request]],
+    progress: Progress = silent,
+    cluster: str | None = None,
+) -> list[Cohorts]:
+    """For each set of requests, its cohorts by design."""
+    drawn = iter(
+        draw_cohorts(dataset, study, seed, [each for some in sets for each in some], progress, cluster)
+    )
+    return [{request.design: next(drawn) for request in some} for some in sets]
+
+
 @dataclass
 class _Work:
     study: Study
     seed: int
-    last_day: int
     designs: list[Screening | Paper]
 
     def survey(self, histories: Histories) -> list[Tally]:
-        follow_up = FollowUp(histories, self.study, self.seed, self.last_day)
-        return [design.survey(follow_up) for design in self.designs]
+        return [design.survey(follow_up) for design, follow_up in self._follow(histories)]
 
     def sample(self, tallies: list[Tally], histories: Histories) -> list[tuple[Histories, Rows]]:
-        follow_up = FollowUp(histories, self.study, self.seed, self.last_day)
-        return [design.sample(follow_up, tally) for design, tally in zip(self.designs, tallies, strict=True)]
+        followed = zip(self._follow(histories), tallies, strict=True)
+        return [design.sample(follow_up, tally) for (design, follow_up), tally in followed]
+
+    def _follow(self, histories: Histories) -> list[tuple[Screening | Paper, FollowUp]]:
+        follow = cache(partial(FollowUp, histories, self.study, split_patients(histories.ids, self.seed)))
+        return [(design, follow(design.first_day, design.last_day)) for design in self.designs]
 
 
 def _last_days(seed: int, part: Part, histories: Histories) -> Counter[int]:

@@ -7,13 +7,13 @@ import numpy as np
 
 from zcor.models.compiled import Bools, Ints
 from zcor.models.records.histories import NO_DATE, Histories
-from zcor.models.risk.eligibility import GRACE_DAYS, NEVER, Eligibility, Reason
+from zcor.models.risk.eligibility import GRACE_DAYS, NEVER, Eligibility, Reason, first_days
 from zcor.models.risk.study import Study, horizon_days
-from zcor.training.cohorts.splits import Split, split_patients
+from zcor.training.cohorts.splits import Split
 
 INDEX_SPACING_DAYS = 182
 
-NO_INDEX_DATE = "No index date with the minimum age and history"
+NO_INDEX_DATE = "No index date with the age and history needed"
 REMOVED_FOR: dict[int, str] = {
     Reason.INVALID: "Invalid record",
     Reason.NO_MODEL_FOR_SEX: "Sex not in the study",
@@ -37,40 +37,51 @@ class IndexDates(NamedTuple):
 class FollowUp:
     """One entry a patient in every array. Events after the end of follow-up are `NEVER`."""
 
-    def __init__(self, histories: Histories, study: Study, seed: int, last_day: int) -> None:
-        self.histories = histories
+    def __init__(
+        self, histories: Histories, study: Study, split: Split, first_day: int, last_day: int
+    ) -> None:
+        """No index date is before `first_day`, and nothing after `last_day` is known."""
+        self.histories, self.first_day, self.last_day = histories, first_day, last_day
         self.eligibility = Eligibility(study)
-        self.split: Split = split_patients(histories.ids, seed)
+        self.split = split
         patients = histories.patients
         self.start = observed_since(histories)
-        last_record = record_span(histories)[1]
 
+        # People who stay well leave no records, so silence is not the end of follow-up.
         self.end_known = patients.observation_end != NO_DATE
-        end = np.where(self.end_known, patients.observation_end, np.maximum(last_record, patients.death))
+        end = np.where(self.end_known, patients.observation_end, last_day)
         # Enrolment often stops shortly before a death, which is no loss to follow-up.
         self.died = (patients.death != NO_DATE) & (patients.death <= np.minimum(end + GRACE_DAYS, last_day))
         self.end = np.where(self.died, patients.death, np.minimum(end, last_day)).astype(np.int64)
 
         onset = self.eligibility.onset(histories)
         self.onset = np.where(onset <= self.end, onset, NEVER)
+        excluded = first_days(histories.diagnoses, study.target.competing_bounds())
+        self.competing = np.where(excluded <= self.end, excluded, np.where(self.died, self.end, NEVER))
+        """The day of death, or of an excluded diagnosis before it."""
         self.exclusion = self.eligibility.exclusion(histories)
         self.index_dates, self._reason = self._screen(study)
 
     def _screen(self, study: Study) -> tuple[IndexDates, Ints]:
-        """Twice-yearly dates, at a random phase, on which the service would have given a risk."""
+        """Twice-yearly dates at a random phase, and the last day, wherever the service would give a risk."""
         everyone = np.arange(len(self.histories))
         earliest = np.maximum(
             self.start + 7 * study.min_history_weeks - 1,
             self.histories.patients.birth + horizon_days(study.min_age),
         )
-        first = earliest + (self.split.phase * INDEX_SPACING_DAYS).astype(np.int64)
-        counts = np.maximum(0, -((first - self.end) // INDEX_SPACING_DAYS))
+        first = np.maximum(earliest, self.first_day) + (self.split.phase * INDEX_SPACING_DAYS).astype(
+            np.int64
+        )
+        regular = np.maximum(0, -((first - self.end) // INDEX_SPACING_DAYS))
+        counts = regular + (self.end >= self.last_day - GRACE_DAYS)
         invalid = list(self.histories.invalid)
         counts[invalid] = 0
         patient = np.repeat(everyone, counts)
         firsts = np.cumsum(counts) - counts
         ordinal = np.arange(len(patient)) - firsts[patient]
-        day = first[patient] + ordinal * INDEX_SPACING_DAYS
+        day = np.where(
+            ordinal < regular[patient], first[patient] + ordinal * INDEX_SPACING_DAYS, self.last_day
+        )
         reasons = self.eligibility.check(self.histories, patient, day.astype(np.int32)).reason
 
         reason = np.full(len(everyone), Reason.SHORT_HISTORY.value)

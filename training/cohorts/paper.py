@@ -39,6 +39,7 @@ class _Dates(NamedTuple):
 @dataclass
 class Paper:
     request: Request
+    first_day: int
     last_day: int
 
     def survey(self, follow_up: FollowUp) -> Tally:
@@ -68,7 +69,9 @@ class Paper:
                 weight[:, h] = 1 / max(rate, 1e-12)
                 to_onset = np.full(len(weight), horizon_days(years) + 1 if is_case else NEVER)
                 parts.append(
-                    Rows(dates.patient[kept], dates.day[kept], to_onset, is_case & (weight > 0), weight)
+                    Rows.labelled(
+                        dates.patient[kept], dates.day[kept], to_onset, is_case & (weight > 0), weight
+                    )
                 )
         return compact(follow_up.histories, Rows(*map(np.concatenate, zip(*parts, strict=True))))
 
@@ -99,11 +102,11 @@ class Paper:
         case_day = (follow_up.onset[case] - horizon_days(years) - 1).astype(np.int32)
         eligible = follow_up.eligibility.check(follow_up.histories, case, case_day).reason == Reason.NONE
         # No control can have a later index date, so a later one would mark a case.
-        eligible &= case_day + horizon_days(years + 1) <= self.last_day
+        eligible &= (case_day + horizon_days(years + 1) <= self.last_day) & (case_day >= self.first_day)
 
         control, day, _ = follow_up.index_dates
         followed = day + horizon_days(years + 1) <= follow_up.end[control]
-        free = among[control] & (follow_up.exclusion[control] == NEVER) & followed
+        free = among[control] & (follow_up.exclusion[control] > self.last_day) & followed
 
         def dates(patient: Ints, day: Ints) -> _Dates:
             return _Dates(patient, day, _cells(day, follow_up.start[patient]))
@@ -120,14 +123,14 @@ def _cells(day: Ints, start: Ints) -> Ints:
     return np.searchsorted(PRIOR_OBSERVATION_DAYS, day - start) * CALENDAR_YEARS + year
 
 
-def _draw_one_each(dates: _Dates, demand: Floats, lot: Floats) -> _Dates:
+def _draw_one_each(dates: _Dates, demand: Floats, draw: Floats) -> _Dates:
     """One date for each patient, with chances in proportion to `demand`."""
     wanted = _Dates(*(column[demand > 0] for column in dates))
     patients, firsts, counts = np.unique(wanted.patient, return_index=True, return_counts=True)
     # Whole numbers add up exactly, so a patient's draw does not depend on who shares their shard.
     running = np.concatenate([[0], np.ceil(demand[demand > 0] * 2**20).astype(np.int64).cumsum()])
     span = running[firsts + counts] - running[firsts]
-    point = running[firsts] + ((lot[patients] * 2**16 % 1) * span).astype(np.int64)
+    point = running[firsts] + ((draw[patients] * 2**16 % 1) * span).astype(np.int64)
     chosen = np.searchsorted(running, point, side="right") - 1
     return _Dates(*(column[chosen] for column in wanted))
 

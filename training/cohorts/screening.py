@@ -1,8 +1,9 @@
 """The screening design: index dates chosen without looking ahead, as a clinic would meet its patients.
 
-A row is a case if a first target code follows within the horizon, and a non-case if the patient is followed
-that long or dies first. Other rows are censored, and those that remain stand in for them by inverse
-probability weights.
+Every row is followed until a first target code, a competing event or the end of follow-up, and the default
+recipe learns from that. At a horizon, a row is a case if the code comes in time, and a non-case if the
+patient is followed that long or a competing event comes first. Other rows are censored, and those that remain
+stand in for them by inverse probability weights.
 """
 
 from collections import Counter
@@ -24,6 +25,9 @@ AGE_BANDS = 19  # The last is 90 and over.
 MIN_UNCENSORED = 0.05
 """Where fewer of an age band stay in view for a horizon, the few cannot stand in for the rest."""
 
+LAST_DAY_ROWS = 8_000
+"""Of a sample, and at most a fifth of it. They have no follow-up, and stand for the day of use."""
+
 CENSORED = "Not followed to the horizon, death or a diagnosis"
 
 
@@ -33,6 +37,8 @@ class _Candidates(NamedTuple):
     ordinal: Ints
     age_band: Ints
     to_onset: Ints
+    to_competing: Ints
+    followed: Ints
     # The rest are [rows, horizons].
     in_time: Bools
     """The data reaches to the horizon. This does not depend on what happens to the patient."""
@@ -44,6 +50,7 @@ class _Candidates(NamedTuple):
 @dataclass
 class Screening:
     request: Request
+    first_day: int
     last_day: int
 
     def survey(self, follow_up: FollowUp) -> Tally:
@@ -59,7 +66,6 @@ class Screening:
             exits[h].flat = np.bincount(cell[rows.in_time[:, h]], minlength=exits[h].size)
             followed = known & (follow_up.end[rows.patient] - rows.day >= horizon_days(years))
             patients[h] = [follow_up.having(rows.patient[some]).sum() for some in (case, known, followed)]
-        strata = _strata(rows)
         return Tally(
             follow_up.removed(among),
             patients=among.sum(),
@@ -67,14 +73,16 @@ class Screening:
             deaths=(among & follow_up.died).sum(),
             exits=exits,
             by_horizon=patients,
-            strata=np.bincount(strata[strata >= 0], minlength=2 * len(horizons)),
+            strata=np.bincount(self._strata(rows), minlength=2 * len(horizons) + 1),
         )
 
     def sample(self, follow_up: FollowUp, tally: Tally) -> tuple[Histories, Rows]:
         rows = self._candidates(follow_up)
-        strata = _strata(rows)
-        rate = sampling_rates(tally["strata"], self.request.max_rows)[strata]
-        kept = (strata >= 0) & (spread_draws(follow_up.split.draw[rows.patient], rows.ordinal) < rate)
+        counts, max_rows = tally["strata"], self.request.max_rows
+        last_day_rows = min(counts[-1], LAST_DAY_ROWS, max_rows // 5)
+        rates = sampling_rates(counts[:-1], max_rows - last_day_rows)
+        rate = np.append(rates, last_day_rows / max(counts[-1], 1))[self._strata(rows)]
+        kept = spread_draws(follow_up.split.draw[rows.patient], rows.ordinal) < rate
         rows, rate = _Candidates._make(column[kept] for column in rows), rate[kept]
 
         uncensored = _uncensored(tally["exits"])
@@ -83,8 +91,9 @@ class Screening:
             usable = rows.known[:, h] & (uncensored[h, rows.age_band, horizon_days(years)] >= MIN_UNCENSORED)
             chance = uncensored[h, rows.age_band, rows.days_in_view[:, h]] * rate
             weight[usable, h] = 1 / chance[usable]
-        sample = Rows(rows.patient, rows.day, rows.to_onset, rows.case & (weight > 0), weight)
-        return compact(follow_up.histories, sample.take(weight.sum(axis=1) > 0))
+        follow = rows.to_onset, rows.to_competing, rows.followed
+        sample = Rows(rows.patient, rows.day, *follow, 1 / rate, rows.case & (weight > 0), weight)
+        return compact(follow_up.histories, sample)
 
     def cohort(self, histories: Histories, rows: Rows, tally: Tally) -> Cohort:
         horizons, patients = self.request.horizons, int(tally["patients"])
@@ -103,25 +112,33 @@ class Screening:
         patient, day, ordinal = (column[among] for column in follow_up.index_dates)
         age = age_on(day, follow_up.histories.patients.birth[patient])
         age_band = np.minimum(age // AGE_BAND_YEARS, AGE_BANDS - 1).astype(np.int64)
-        onset = follow_up.onset[patient]
-        to_onset = np.where(onset == NEVER, NEVER, onset - day)
-        # An excluded code, such as another dementia, ends follow-up: that patient is nobody's control.
-        to_exclusion = (follow_up.exclusion[patient] - 1 - day)[:, None]
-        to_end = (follow_up.end[patient] - day)[:, None]
+        onset, competing = follow_up.onset[patient], follow_up.competing[patient]
+        to_onset = np.where((onset != NEVER) & (onset <= competing), onset - day, NEVER)
+        to_competing = np.where(competing < onset, competing - day, NEVER)
+        resolved = np.minimum(to_onset, to_competing)
+        followed = np.clip(follow_up.end[patient] - day, 0, resolved)
 
         horizon = np.array([horizon_days(years) for years in self.request.horizons])
         in_time = day[:, None] + horizon <= self.last_day
         case = in_time & (to_onset[:, None] <= horizon)
-        free_for = np.minimum(to_end, to_exclusion)
-        died_free = follow_up.died[patient, None] & (to_end <= to_exclusion)
-        known = case | in_time & (died_free | (free_for >= horizon))
-        days_in_view = np.where(case, to_onset[:, None], np.minimum(free_for, horizon))
-        return _Candidates(patient, day, ordinal, age_band, to_onset, in_time, case, known, days_in_view)
+        known = in_time & ((resolved != NEVER)[:, None] | (followed[:, None] >= horizon))
+        in_view = np.minimum(followed[:, None], horizon)
+        return _Candidates(
+            patient, day, ordinal, age_band, to_onset, to_competing, followed, in_time, case, known, in_view
+        )
+
+    def _strata(self, rows: _Candidates) -> Ints:
+        """Cases by their shortest horizon, then the others by their longest known one, then the last day."""
+        days = [horizon_days(years) for years in self.request.horizons]
+        shortest = np.searchsorted(days, rows.to_onset)
+        longest = np.maximum(rows.known.sum(axis=1) - 1, 0)
+        strata = np.where(shortest < len(days), shortest, len(days) + longest)
+        return np.where(rows.day == self.last_day, 2 * len(days), strata)
 
     def _assumptions(self, tally: Tally) -> list[str]:
-        assumptions = ["Within a five-year age band, leaving the data is assumed to be unrelated to risk."]
-        if tally["end_unknown"]:
-            share = tally["end_unknown"] / tally["patients"]
+        assumptions = []
+        share = tally["end_unknown"] / max(tally["patients"], 1)
+        if share:
             who = (
                 "every patient"
                 if share == 1
@@ -130,10 +147,11 @@ class Screening:
                 else f"{share:.0%} of patients"
             )
             assumptions.append(
-                f"observation_end is missing for {who}, so follow-up is assumed to end at their last record. "
-                "People who stay well leave fewer records, so probabilities may be too high."
+                f"observation_end is missing for {who}, so they count as followed until the data ends. "
+                f"Any who left{'' if tally['deaths'] else ' or died'} unnoticed count as staying well, so "
+                "probabilities may be too low."
             )
-        if not tally["deaths"]:
+        if not tally["deaths"] and share < 1:
             assumptions.append(
                 "The data records no deaths, so those who died count as lost to follow-up. Probabilities "
                 "then describe people who stay alive, and are too high where death is common."
@@ -144,17 +162,9 @@ class Screening:
                 ages = ", ".join(str(band * AGE_BAND_YEARS) for band in thin)
                 assumptions.append(
                     f"At {years} years, under {MIN_UNCENSORED:.0%} stay in view in the age bands from "
-                    f"{ages}. Those index dates are left out, and risks at those ages are extrapolated."
+                    f"{ages}. The report cannot judge risks at those ages."
                 )
         return assumptions
-
-
-def _strata(rows: _Candidates) -> Ints:
-    """Cases by their shortest horizon, then non-cases by their longest; -1 for a row that says nothing."""
-    horizons = rows.known.shape[1]
-    longest = horizons - 1 - rows.known[:, ::-1].argmax(axis=1)
-    controls = np.where(rows.known.any(axis=1), horizons + longest, -1)
-    return np.where(rows.case.any(axis=1), rows.case.argmax(axis=1), controls)
 
 
 def _uncensored(exits: Ints) -> Floats:

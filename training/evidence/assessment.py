@@ -1,23 +1,24 @@
 """The report on a risk model: its figures as JSON, the page that is written from that JSON, and headlines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from zcor.models.progress import Progress, silent
 from zcor.models.risk.model import RiskModel
 from zcor.models.store.artifact import REPORT
+from zcor.training.cohorts.cohort import Cohorts, main_cohort
 from zcor.training.evidence.consort import consort
 from zcor.training.evidence.drivers import drivers
 from zcor.training.evidence.findings import Json, findings
 from zcor.training.evidence.page import write_page
-from zcor.training.evidence.page.summary import verdict
-from zcor.training.evidence.predictions import Predictions, predict_cohorts
+from zcor.training.evidence.page.summary import cautions, verdicts
+from zcor.training.evidence.predictions import Predictions, answerable, predict_cohorts
+from zcor.training.evidence.timing import Latest, in_time
 from zcor.training.reports.numbers import plain, to_json
-from zcor.training.risk.fitting import Cohorts
-from zcor.training.risk.settings import TrainingSettings
 
 FIGURES = "report.json"
+NOTABLE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Card:
     """What a report says that the cohorts cannot tell it. None of it may hold a path or a small count."""
 
     name: str
-    settings: TrainingSettings
+    settings: Json
     data: Mapping[str, Any]
     """The `fingerprint`, `first_date` and `last_date` of the data that the model was trained on."""
     demo: bool
@@ -45,47 +46,70 @@ class Assessment(NamedTuple):
 
 
 def assess(
-    model: RiskModel, held_out: Cohorts, development: Cohorts, card: Card, progress: Progress = silent
+    model: RiskModel,
+    held_out: Cohorts,
+    development: Cohorts,
+    latest: Latest | None,
+    card: Card,
+    progress: Progress = silent,
 ) -> Assessment:
     """Judge the model on the held-out patients, beside baselines fitted on the development patients."""
-    trials = predict_cohorts(model, held_out, development, card.settings.seed, progress)
-    return write_up(model, trials, {"development": development, "held out": held_out}, card, progress)
+    predictions = predict_cohorts(model, held_out, development, card.settings["seed"], progress)
+    return write_up(
+        model, predictions, {"development": development, "held out": held_out}, latest, card, progress
+    )
 
 
 def write_up(
     model: RiskModel,
-    trials: Sequence[Predictions],
+    predictions: Sequence[Predictions],
     parts: Mapping[str, Cohorts],
+    latest: Latest | None,
     card: Card,
     progress: Progress,
 ) -> Assessment:
     """The last of `parts` holds the judged patients."""
-    *_, judged = parts.values()
+    first, judged = (list(parts.values())[place] for place in (0, -1))
     cohorts = [(part, cohort) for part, both in parts.items() for cohort in both.values()]
-    found = [(trial, findings(trial, model.study)) for trial in progress(trials, "Judging the model")]
+    found = [
+        (predicted, findings(predicted, model.study))
+        for predicted in progress(predictions, "Judging the model")
+    ]
     # Horizon 0 leads only if there is no other: it is not a prediction of the future.
-    usable = sorted((t for t in trials if t.is_main and not t.shortfall()), key=lambda t: t.years == 0)
+    usable = sorted((t for t in predictions if t.is_main and not t.shortfall()), key=lambda t: t.years == 0)
     figures = plain(
         {
             "name": card.name,
             "simulated": card.demo or any(cohort.histories.simulated for _, cohort in cohorts),
             "trained_on_simulated": card.demo,
-            "settings": card.settings.model_copy(update={"study": model.study}).model_dump(mode="json"),
+            "settings": card.settings | {"study": model.study.model_dump(mode="json")},
             "training_data": _identify(card.data),
             "recalibration_data": card.recalibration and _identify(card.recalibration),
             "judged_on": card.judged_on,
             "baselines_cross_validated": len(parts) == 1,
-            "cautions": list(card.cautions),
-            "assumptions": [line for cohort in judged.values() for line in cohort.assumptions],
+            "cautions": [*card.cautions, *_outside_population(model, judged)],
+            "assumptions": main_cohort(first).assumptions,
             "consort": [flow for part, cohort in cohorts for flow in consort(cohort, part)],
-            "horizons": [each for trial, each in found if trial.is_main],
-            "paper_design": [each for trial, each in found if not trial.is_main],
-            "drivers": drivers(model, usable[0], card.settings.seed) if usable else None,
+            "horizons": [each for predicted, each in found if predicted.is_main],
+            "paper_design": [each for predicted, each in found if not predicted.is_main],
+            "in_time": latest and in_time(model, first["screening"], latest, card.settings["seed"]),
+            "drivers": drivers(model, usable[0], card.settings["seed"]) if usable else None,
         }
     )
     files = {REPORT: write_page(figures).encode(), FIGURES: to_json(figures).encode()}
     metrics = {str(each["horizon_years"]): _headline(each) for each in figures["horizons"]}
-    return Assessment(files, metrics, [*card.cautions, *map(verdict, figures["horizons"])])
+    return Assessment(files, metrics, [*cautions(figures), *verdicts(figures)])
+
+
+def _outside_population(model: RiskModel, judged: Cohorts) -> Iterator[str]:
+    cohort = main_cohort(judged)
+    everyone, answered = (each.rows.represents.sum() for each in (cohort, answerable(model, cohort)))
+    if answered < (1 - NOTABLE_SHARE) * everyone:
+        yield (
+            f"About {1 - answered / everyone:.0%} of the index dates get no risk and are not judged, since "
+            f"the model knows only ages {model.study.min_age} to {model.study.max_age or 'any'} and sex "
+            f"{' or '.join(model.study.sexes)}."
+        )
 
 
 def _identify(data: Mapping[str, Any]) -> Json:

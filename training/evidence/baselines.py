@@ -29,7 +29,7 @@ BASELINES = {
 FITS_AT_ONCE = 2
 MAX_CODES = 3000
 PENALTY_STEP = 1.8
-MAX_PENALTIES = 10
+MIN_PENALTIES, MAX_PENALTIES = 3, 10
 UNPENALISED = 20.0
 """LIBLINEAR penalises every column alike, so one that is to go free is scaled up."""
 BOOSTING = {
@@ -176,11 +176,14 @@ def _lasso(task: _Task, seed: int) -> Floats:
     learning, tuning = np.flatnonzero(~task.tuning), np.flatnonzero(task.tuning)
     losses: dict[float, float] = {}
     for strength in 0.3 * PENALTY_STEP ** np.arange(MAX_PENALTIES):
-        log_odds = fit(learning, strength).decision_function(terms[tuning])
+        regression = fit(learning, strength)
+        if not regression.coef_[0, adjusted.shape[1] :].any():  # This is age and sex again, so go on.
+            continue
+        log_odds = regression.decision_function(terms[tuning])
         losses[strength] = task.weight[tuning] @ (np.logaddexp(0, log_odds) - task.case[tuning] * log_odds)
-        if losses[strength] > 1.002 * min(losses.values()):
+        if len(losses) >= MIN_PENALTIES and losses[strength] > 1.002 * min(losses.values()):
             break
-    best = min(losses, key=losses.__getitem__)
+    best = min(losses, key=losses.__getitem__, default=strength)
     return np.asarray(fit(np.arange(known), best).decision_function(terms[known:]))
 
 
@@ -200,8 +203,8 @@ def _boosted(task: _Task, seed: int) -> Floats:
     )
     learning, tuning = (rows.subset(np.flatnonzero(task.tuning[kept] == side).tolist()) for side in (0, 1))
     stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-    trial = lightgbm.train(settings, learning, MAX_TREES, valid_sets=[tuning], callbacks=[stop])
-    trees = lightgbm.train(settings, rows, trial.best_iteration)
+    tuned = lightgbm.train(settings, learning, MAX_TREES, valid_sets=[tuning], callbacks=[stop])
+    trees = lightgbm.train(settings, rows, tuned.best_iteration)
     return np.asarray(task.anchor[known:] + trees.predict(terms[known:], raw_score=True, num_threads=1))
 
 

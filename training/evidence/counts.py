@@ -12,6 +12,8 @@ from zcor.models.records.histories import Events
 from zcor.training.cohorts.cohort import Cohort
 
 EVENTS_AT_ONCE = 2_000_000
+AS_WRITTEN = -1
+"""A level for codes that are to be shown: the hierarchy would call I10 malignant hypertension."""
 
 
 class Counts(NamedTuple):
@@ -28,7 +30,9 @@ def count_codes(cohort: Cohort, levels: Sequence[int]) -> Counts:
     numbered = diagnoses._replace(codes=np.searchsorted(codes, diagnoses.codes))
     vocabularies, mappings = [], []
     for level in levels:
-        vocabulary, column = np.unique(symbols(codes, level), return_inverse=True)
+        vocabulary, column = np.unique(
+            codes if level == AS_WRITTEN else symbols(codes, level), return_inverse=True
+        )
         vocabularies.append(vocabulary)
         mappings.append(_tally(np.arange(len(codes)), column, (len(codes), len(vocabulary))))
     mapping = hstack(mappings, format="csr")

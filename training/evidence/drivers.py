@@ -10,13 +10,12 @@ from scipy.stats import false_discovery_control
 from zcor.models.compiled import Bools, Floats, Ints
 from zcor.models.icd.categories import CATEGORIES, CATEGORY_TITLES
 from zcor.models.icd.codes import ROW_MASK, dotted, system_of
-from zcor.models.icd.descriptions import describe_symbol
-from zcor.models.icd.hierarchy import CODE
+from zcor.models.icd.descriptions import describe
 from zcor.models.records.histories import SEXES, Events
 from zcor.models.risk.model import RiskModel
 from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.training.cohorts.follow_up import observed_since
-from zcor.training.evidence.counts import count_codes, patients_by_column
+from zcor.training.evidence.counts import AS_WRITTEN, count_codes, patients_by_column
 from zcor.training.evidence.findings import Json
 from zcor.training.evidence.predictions import MODEL, Predictions
 from zcor.training.evidence.sample import Estimate, Sample
@@ -26,23 +25,23 @@ SPECTRUM_CODES = 20
 FALSE_DISCOVERY_RATE = 0.05
 
 
-def drivers(model: RiskModel, trial: Predictions, seed: int) -> Json:
-    of_sex = {sex: trial.cohort.sex == SEXES.index(sex) for sex in model.study.sexes}
-    enough = {sex: rows for sex, rows in of_sex.items() if trial.sample.take(rows).is_enough()}
+def drivers(model: RiskModel, predicted: Predictions, seed: int) -> Json:
+    of_sex = {sex: predicted.cohort.sex == SEXES.index(sex) for sex in model.study.sexes}
+    enough = {sex: rows for sex, rows in of_sex.items() if predicted.sample.take(rows).is_enough()}
     return {
-        "horizon_years": trial.years,
-        "importance": {sex: importance(model, trial, rows, seed) for sex, rows in enough.items()},
-        "spectra": {sex: spectrum(trial, rows) for sex, rows in enough.items()},
+        "horizon_years": predicted.years,
+        "importance": {sex: importance(model, predicted, rows, seed) for sex, rows in enough.items()},
+        "spectra": {sex: spectrum(predicted, rows) for sex, rows in enough.items()},
     }
 
 
-def importance(model: RiskModel, trial: Predictions, among: Bools, seed: int) -> list[Json]:
+def importance(model: RiskModel, predicted: Predictions, among: Bools, seed: int) -> list[Json]:
     """The mean absolute change in score without a category's codes, as a share of the mean score."""
     # Drawn in proportion to score, a few hundred rows stand for all: most rows have little score to change.
-    chance = among * trial.sample.weight * trial.scores[MODEL]
+    chance = among * predicted.sample.weight * predicted.scores[MODEL]
     drawn = np.random.default_rng(seed).choice(len(chance), RESCORED_ROWS, p=chance / chance.sum())
-    rows = trial.cohort.rows.take(drawn)
-    histories = trial.cohort.histories.take(rows.patient)
+    rows = predicted.cohort.rows.take(drawn)
+    histories = predicted.cohort.histories.take(rows.patient)
     everyone, since = np.arange(len(drawn)), observed_since(histories)
     offsets, days, codes = histories.diagnoses
     owner = np.repeat(everyone, np.diff(offsets))
@@ -58,21 +57,21 @@ def importance(model: RiskModel, trial: Predictions, among: Bools, seed: int) ->
             replace(histories, diagnoses=reduced), everyone, rows.index_date, since, affected
         )
         ratio = (
-            expit(log_odds[affected, model.horizons.index(trial.years)])
-            / trial.scores[MODEL][drawn[affected]]
+            expit(log_odds[affected, model.horizons.index(predicted.years)])
+            / predicted.scores[MODEL][drawn[affected]]
         )
         change = np.abs(ratio - 1).sum() / len(drawn)
         found.append({"category": name, "title": CATEGORY_TITLES[name], "change": change})
     return sorted(found, key=lambda entry: -entry["change"])
 
 
-def spectrum(trial: Predictions, among: Bools) -> list[Json]:
+def spectrum(predicted: Predictions, among: Bools) -> list[Json]:
     """The codes that are significantly commoner in true positives than in true negatives, strongest first."""
-    correct = among & (trial.flagged == trial.sample.case)
-    sample = trial.sample.take(correct)
+    correct = among & (predicted.flagged == predicted.sample.case)
+    sample = predicted.sample.take(correct)
     if not sample.is_enough():
         return []
-    counts, symbols = count_codes(trial.cohort.take(correct), (CODE,))
+    counts, symbols = count_codes(predicted.cohort.take(correct), (AS_WRITTEN,))
     present, sides = counts.sign(), (sample.case, ~sample.case)
     shown = np.ones(len(symbols), np.bool_)
     for side in sides:
@@ -86,7 +85,7 @@ def spectrum(trial: Predictions, among: Bools) -> list[Json]:
         {
             "code": dotted(codes[place]),
             "system": system_of(codes[place]),
-            "description": describe_symbol(CODE, codes[place]),
+            "description": describe(codes[place]),
             "log_odds_ratio": Estimate.of(ratios[place]),
         }
         for place in _discoveries(ratios)[:SPECTRUM_CODES]

@@ -1,4 +1,4 @@
-"""Everything that a report says about one trial, as data. What would rest on a few patients is None."""
+"""Everything that a report says about one horizon, as data. What would rest on a few patients is None."""
 
 import math
 from collections.abc import Iterator
@@ -25,46 +25,51 @@ BOTH_SEXES = "all"
 DECISION_THRESHOLDS = 40
 
 
-def findings(trial: Predictions, study: Study) -> Json:
+def findings(predicted: Predictions, study: Study) -> Json:
     found: Json = {
-        "horizon_years": trial.years,
-        "design": trial.cohort.design,
-        "index_dates": len(trial.cohort) if trial.sample.is_enough() else None,
-        "not_evaluated": trial.shortfall(),
+        "horizon_years": predicted.years,
+        "design": predicted.cohort.design,
+        "index_dates": len(predicted.cohort) if predicted.sample.is_enough() else None,
+        "not_evaluated": predicted.shortfall(),
     }
     if found["not_evaluated"]:
         return found
-    if not trial.is_main:
-        return found | {"by_sex": {sex: _auc(trial, rows) for sex, rows in _sexes(trial, study).items()}}
+    if not predicted.is_main:
+        return found | {
+            "by_sex": {sex: aucs(predicted, rows) for sex, rows in _sexes(predicted, study).items()}
+        }
     found |= {
-        "discrimination": _discrimination(trial),
-        "roc_by_sex": {sex: _roc(trial, trial.cohort.sex == SEXES.index(sex)) for sex in study.sexes},
-        "at_threshold": point(trial.sample, trial.flagged),
-        "subgroups": list(_subgroups(trial, study)),
-        "age_bands": list(_age_bands(trial)),
+        "discrimination": _discrimination(predicted),
+        "roc_by_sex": {sex: _roc(predicted, predicted.cohort.sex == SEXES.index(sex)) for sex in study.sexes},
+        "at_threshold": point(predicted.sample, predicted.flagged),
+        "subgroups": list(_subgroups(predicted, study)),
+        "age_bands": list(_age_bands(predicted)),
     }
-    if trial.cohort.design == "screening":
-        fit = calibration(trial.sample, trial.probability)._asdict()
+    if predicted.cohort.design == "screening":
+        fit = calibration(predicted.sample, predicted.probability)._asdict()
         found |= {
-            "incidence": trial.sample.mean(trial.sample.case),
-            "calibration": fit | {"groups": risk_groups(trial.sample, trial.probability)},
-            "brier_age_sex": trial.sample.mean((trial.sample.case - trial.scores["age_sex"]) ** 2),
-            "net_benefit": _net_benefit(trial),
-            "by_year_of_diagnosis": list(_years_to_diagnosis(trial, study)),
+            "incidence": predicted.sample.mean(predicted.sample.case),
+            "calibration": fit | {"groups": risk_groups(predicted.sample, predicted.probability)},
+            "brier_age_sex": predicted.sample.mean(
+                (predicted.sample.case - predicted.scores["age_sex"]) ** 2
+            ),
+            "net_benefit": _net_benefit(predicted),
+            "by_calendar_year": list(_calendar_years(predicted)),
+            "by_year_of_diagnosis": list(_years_to_diagnosis(predicted, study)),
         }
     return found
 
 
-def _discrimination(trial: Predictions) -> Json:
-    found, ours = {}, Ranking(trial.sample, trial.scores[MODEL])
-    for name, score in trial.scores.items():
-        ranking = ours if name == MODEL else Ranking(trial.sample, score)
-        points = curve(trial.sample, score)
+def _discrimination(predicted: Predictions) -> Json:
+    found, ours = {}, Ranking(predicted.sample, predicted.scores[MODEL])
+    for name, score in predicted.scores.items():
+        ranking = ours if name == MODEL else Ranking(predicted.sample, score)
+        points = curve(predicted.sample, score)
         found[name] = {
             "auc": Estimate.of(ranking.auc()),
             "model_ahead_by": None if name == MODEL else Estimate.of(ours.auc() - ranking.auc()),
             "average_precision": Estimate.of(ranking.average_precision()),
-            "mann_whitney_p": mann_whitney_p(trial.sample, score),
+            "mann_whitney_p": mann_whitney_p(predicted.sample, score),
             "curve": [
                 {"specificity": each.specificity, "sensitivity": sensitivity, "ppv": ppv}
                 for each, sensitivity, ppv in zip(points, *ranking.bands(points), strict=True)
@@ -73,52 +78,52 @@ def _discrimination(trial: Predictions) -> Json:
     return found
 
 
-def _roc(trial: Predictions, rows: Bools) -> list[Json]:
-    sample = trial.sample.take(rows)
-    points = curve(sample, trial.scores[MODEL][rows]) if sample.is_enough() else []
+def _roc(predicted: Predictions, rows: Bools) -> list[Json]:
+    sample = predicted.sample.take(rows)
+    points = curve(sample, predicted.scores[MODEL][rows]) if sample.is_enough() else []
     return [{"specificity": each.specificity, "sensitivity": each.sensitivity} for each in points]
 
 
-def _auc(trial: Predictions, rows: Bools) -> Json | None:
+def aucs(predicted: Predictions, rows: Bools) -> Json | None:
     """The model's AUC in some rows, which never goes without that of age and sex."""
-    sample = trial.sample.take(rows)
+    sample = predicted.sample.take(rows)
     if not sample.is_enough():
         return None
     return {
         # Exact counts of overlapping groups could be subtracted to count a few patients.
         "cases_rounded_up": 10 * math.ceil(sample.patients(sample.case) / 10),
-        "auc": Estimate.of(Ranking(sample, trial.scores[MODEL][rows]).auc()),
-        "age_sex_auc": Estimate.of(Ranking(sample, trial.scores["age_sex"][rows]).auc()),
+        "auc": Estimate.of(Ranking(sample, predicted.scores[MODEL][rows]).auc()),
+        "age_sex_auc": Estimate.of(Ranking(sample, predicted.scores["age_sex"][rows]).auc()),
     }
 
 
-def _sexes(trial: Predictions, study: Study) -> dict[str, Bools]:
-    each: dict[str, Bools] = {sex: trial.cohort.sex == SEXES.index(sex) for sex in study.sexes}
-    return {BOTH_SEXES: np.ones(len(trial.cohort), np.bool_), **each} if len(each) > 1 else each
+def _sexes(predicted: Predictions, study: Study) -> dict[str, Bools]:
+    each: dict[str, Bools] = {sex: predicted.cohort.sex == SEXES.index(sex) for sex in study.sexes}
+    return {BOTH_SEXES: np.ones(len(predicted.cohort), np.bool_), **each} if len(each) > 1 else each
 
 
-def _subgroups(trial: Predictions, study: Study) -> Iterator[Json]:
+def _subgroups(predicted: Predictions, study: Study) -> Iterator[Json]:
     """The paper's Tables VII and VIII."""
-    high, age, sexes = trial.high_risk, trial.cohort.age, _sexes(trial, study)
+    high, age, sexes = predicted.high_risk, predicted.cohort.age, _sexes(predicted, study)
     for youngest in sorted({study.min_age, *(each for each in PAPER_AGES if each > study.min_age)}):
         for risk, in_group in {"all": high | ~high, "high": high, "low": ~high}.items():
             for sex, of_sex in sexes.items():
                 rows = (age >= youngest) & in_group & of_sex
-                auc = _auc(trial, rows)
-                figures = auc and auc | _operating_points(trial, rows)
+                auc = aucs(predicted, rows)
+                figures = auc and auc | _operating_points(predicted, rows)
                 yield {"min_age": youngest, "known_risk": risk, "sex": sex, "figures": figures}
 
 
-def _operating_points(trial: Predictions, rows: Bools) -> Json:
-    sample, score = trial.sample.take(rows), trial.scores[MODEL][rows]
+def _operating_points(predicted: Predictions, rows: Bools) -> Json:
+    sample, score = predicted.sample.take(rows), predicted.scores[MODEL][rows]
     fixed = {each: at_specificity(sample, score, each / 100) for each in SPECIFICITIES}
     points = [*curve(sample, score), *(each for each in fixed.values() if each and each.flagged)]
     return {"at_specificity": fixed, "at_maximum_ppv": max(points, key=lambda each: each.ppv, default=None)}
 
 
-def _age_bands(trial: Predictions) -> Iterator[Json]:
+def _age_bands(predicted: Predictions) -> Iterator[Json]:
     """The paper's SI-Fig. 1, and whom the threshold singles out."""
-    band = np.searchsorted(AGE_BAND_EDGES, trial.cohort.age, "right")
+    band = np.searchsorted(AGE_BAND_EDGES, predicted.cohort.age, "right")
     names = [
         f"<{AGE_BAND_EDGES[0]}",
         *(f"{age}–{age + 4}" for age in AGE_BAND_EDGES[:-1]),
@@ -126,32 +131,51 @@ def _age_bands(trial: Predictions) -> Iterator[Json]:
     ]
     for place, name in enumerate(names):
         rows = band == place
-        if trial.sample.patients(rows) >= MIN_PATIENTS:
+        if predicted.sample.patients(rows) >= MIN_PATIENTS:
             yield {
                 "ages": name,
-                "figures": _auc(trial, rows),
-                "flagged": _share(trial, rows, trial.flagged),
-                "diagnosed": _share(trial, rows, trial.sample.case),
+                "figures": aucs(predicted, rows),
+                "flagged": _share(predicted, rows, predicted.flagged),
+                "diagnosed": _share(predicted, rows, predicted.sample.case),
             }
 
 
-def _share(trial: Predictions, rows: Bools, having: Bools) -> float | None:
-    few = any(is_small(trial.sample.patients(rows & side)) for side in (having, ~having))
-    return None if few else trial.sample.take(rows).mean(having[rows])
+def _share(predicted: Predictions, rows: Bools, having: Bools) -> float | None:
+    few = any(is_small(predicted.sample.patients(rows & side)) for side in (having, ~having))
+    return None if few else predicted.sample.take(rows).mean(having[rows])
 
 
-def _years_to_diagnosis(trial: Predictions, study: Study) -> Iterator[Json]:
+def _years_to_diagnosis(predicted: Predictions, study: Study) -> Iterator[Json]:
     """The paper's Table IX with one model: the cases of each year against the horizon's non-cases."""
-    days, case, sexes = trial.cohort.rows.days_to_diagnosis, trial.sample.case, _sexes(trial, study)
-    for year in range(1, trial.years + 1):
+    days, case, sexes = (
+        predicted.cohort.rows.days_to_diagnosis,
+        predicted.sample.case,
+        _sexes(predicted, study),
+    )
+    for year in range(1, predicted.years + 1):
         rows = ~case | (horizon_days(year - 1) < days) & (days <= horizon_days(year))
-        yield {"year": year, "by_sex": {sex: _auc(trial, rows & of_sex) for sex, of_sex in sexes.items()}}
+        yield {"year": year, "by_sex": {sex: aucs(predicted, rows & of_sex) for sex, of_sex in sexes.items()}}
 
 
-def _net_benefit(trial: Predictions) -> Json:
+def _calendar_years(predicted: Predictions) -> Iterator[Json]:
+    years = predicted.cohort.rows.index_date.astype("datetime64[D]").astype("datetime64[Y]")
+    for year in np.unique(years):
+        rows = years == year
+        if predicted.sample.patients(rows) < MIN_PATIENTS:
+            continue
+        if figures := aucs(predicted, rows):
+            sample, probability = predicted.sample.take(rows), predicted.probability[rows]
+            figures["diagnosed"], figures["predicted"] = sample.mean(sample.case), sample.mean(probability)
+            figures["observed_over_expected"] = Estimate.of(
+                sample.total(sample.case) / sample.total(probability)
+            )
+        yield {"year": year.item().year, "figures": figures}
+
+
+def _net_benefit(predicted: Predictions) -> Json:
     """Each rule at those of the same thresholds where it changes its mind about enough patients."""
-    sample = trial.sample
-    highest = min(0.5, float(sample.quantiles(trial.probability, np.array(0.99))))
+    sample = predicted.sample
+    highest = min(0.5, float(sample.quantiles(predicted.probability, np.array(0.99))))
     step = float(f"{highest / DECISION_THRESHOLDS:.1g}")
     thresholds = step * np.arange(1, DECISION_THRESHOLDS + 1)
 
@@ -160,6 +184,6 @@ def _net_benefit(trial: Predictions) -> Json:
             {"threshold": cut, "net_benefit": net_benefit(sample, probability >= cut, cut)} for cut in cuts
         ]
 
-    rules = trial.scores | {MODEL: trial.probability}
+    rules = predicted.scores | {MODEL: predicted.probability}
     found = {name: points(each, sample.safe_cuts(each, thresholds)) for name, each in rules.items()}
-    return found | {"everyone": points(np.ones_like(trial.probability), np.append(0, thresholds))}
+    return found | {"everyone": points(np.ones_like(predicted.probability), np.append(0, thresholds))}

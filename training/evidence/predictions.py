@@ -1,4 +1,4 @@
-"""A trial: one horizon of one cohort, with what the model and each baseline predicted for its rows."""
+"""What the model and each baseline predicted for the rows of a cohort, a horizon at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +8,11 @@ import numpy as np
 from zcor.models.compiled import Bools, Floats
 from zcor.models.icd.targets import high_risk_bounds
 from zcor.models.progress import Progress
-from zcor.models.records.histories import SEXES
 from zcor.models.risk.eligibility import first_days
 from zcor.models.risk.model import RiskModel, Risks
-from zcor.training.cohorts.cohort import Cohort, compact
+from zcor.training.cohorts.cohort import MIN_FOLLOWED, Cohort, Cohorts, compact
 from zcor.training.evidence.baselines import BASELINES, baseline_risks, cross_validated_risks
 from zcor.training.evidence.sample import Sample, resample
-from zcor.training.risk.fitting import Cohorts
-from zcor.training.risk.sufficiency import MIN_FOLLOWED
 
 MODEL = "model"
 
@@ -57,30 +54,38 @@ def predict_cohorts(
     model: RiskModel, judged: Cohorts, development: Cohorts | None, seed: int, progress: Progress
 ) -> list[Predictions]:
     """Without development cohorts, the baselines are cross-validated on the judged patients."""
-    trials: list[Predictions] = []
-    sexes = [SEXES.index(sex) for sex in model.study.sexes]  # It may have had too few of one sex to serve it.
-    judged = {design: cohort.take(np.isin(cohort.sex, sexes)) for design, cohort in judged.items()}
-    for cohort, learning, names in progress(
-        list(_cohorts_to_judge(judged, development)), "Fitting the baselines"
-    ):
-        if learning is None:
-            baselines = cross_validated_risks(cohort, seed, names)
-        else:
-            baselines = baseline_risks(learning, cohort, seed, names)
-        risks = score_rows(model, cohort)
-        copies = resample(len(cohort.histories), seed)
-        for column, years in enumerate(cohort.horizons):
-            place, known = model.horizons.index(years), cohort.rows.weight[:, column] > 0
-            one = cohort.at(years).take(known)
-            sample = Sample(one.rows.patient, one.rows.outcome[:, 0], one.rows.weight[:, 0], copies)
-            scores = {MODEL: risks.score[known, place]}
-            scores |= {name: each[known, column] for name, each in baselines.items()}
-            trials.append(
-                Predictions(
-                    years, one, sample, scores, risks.probability[known, place], risks.flagged[known, place]
-                )
-            )
-    return sorted(trials, key=lambda trial: trial.years)
+    judged = {design: answerable(model, cohort) for design, cohort in judged.items()}
+    tasks = progress(list(_cohorts_to_judge(judged, development)), "Fitting the baselines")
+    return sorted(
+        (each for task in tasks for each in predict(model, *task, seed)), key=lambda each: each.years
+    )
+
+
+def answerable(model: RiskModel, cohort: Cohort) -> Cohort:
+    """Without the rows of an age or sex that the model did not learn from."""
+    patient, index_date, *_ = cohort.rows
+    return cohort.take(model.eligibility.check(cohort.histories, patient, index_date).reason == 0)
+
+
+def predict(
+    model: RiskModel, cohort: Cohort, learning: Cohort | None, names: Sequence[str], seed: int
+) -> Iterator[Predictions]:
+    """For each horizon. The baselines of those `names` are fitted on `learning`, if it is given."""
+    cohort = cohort.known()
+    if learning is None:
+        baselines = cross_validated_risks(cohort, seed, names)
+    else:
+        baselines = baseline_risks(learning.known(), cohort, seed, names)
+    risks, copies = score_rows(model, cohort), resample(len(cohort.histories), seed)
+    for column, years in enumerate(cohort.horizons):
+        place, known = model.horizons.index(years), cohort.rows.weight[:, column] > 0
+        one = cohort.at(years).take(known)
+        sample = Sample(one.rows.patient, one.rows.outcome[:, 0], one.rows.weight[:, 0], copies)
+        scores = {MODEL: risks.score[known, place]}
+        scores |= {name: each[known, column] for name, each in baselines.items()}
+        yield Predictions(
+            years, one, sample, scores, risks.probability[known, place], risks.flagged[known, place]
+        )
 
 
 def score_rows(model: RiskModel, cohort: Cohort) -> Risks:

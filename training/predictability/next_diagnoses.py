@@ -8,6 +8,7 @@ import numpy as np
 
 from zcor.models.errors import CohortError
 from zcor.models.icd.hierarchy import LEVELS
+from zcor.models.icd.table import table_fingerprint
 from zcor.models.parallel import map_shards
 from zcor.models.predictability.next_diagnoses import LevelModel, tokenise
 from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, UNKNOWN
@@ -62,7 +63,13 @@ def save_next_diagnoses(
         "metrics": metrics,
     }
     files[REPORT] = _report(name, corpus, metrics, dataset.simulated).encode()
-    return store.save(name, "next-diagnoses", demo=dataset.simulated, details=plain(details), files=files)
+    return store.save(
+        name,
+        "next-diagnoses",
+        demo=dataset.simulated,
+        details=plain(details | {"code_table": table_fingerprint()}),
+        files=files,
+    )
 
 
 def _train_level(corpus: Corpus, level: int) -> tuple[LevelModel, dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""A LightGBM layer, with as many trees as help on out-of-fold patients."""
+"""A LightGBM member, with as many trees as help on out-of-fold patients."""
 
 from typing import Any
 
@@ -6,14 +6,13 @@ import lightgbm
 import numpy as np
 
 from zcor.models.compiled import Floats
-from zcor.models.risk.network import Trees
+from zcor.models.risk.ensemble import Trees
 from zcor.training.cohorts.splits import FOLDS
-from zcor.training.risk.task import Task
+from zcor.training.risk.examples import Task
 from zcor.training.risk.threads import in_threads
 
 FIXED = {
-    "objective": "binary",
-    "metric": "binary_logloss",
+    "objective": "cross_entropy",
     "deterministic": True,
     "force_col_wise": True,
     "feature_pre_filter": False,
@@ -25,16 +24,24 @@ STRIDE, PATIENCE = 10, 3
 """The folds are compared after every `STRIDE` trees, until `PATIENCE` comparisons show no gain."""
 
 
-def fit_trees(task: Task, parameters: dict[str, Any]) -> tuple[Trees, Floats]:
-    settings = {**parameters, **FIXED, "seed": task.seed % 2**31}
-    matrix, fold, learning = task.matrix(), task.fold, np.flatnonzero(task.weight)
+def fit_trees(
+    name: str,
+    inputs: list[str],
+    matrix: Floats,
+    task: Task,
+    parameters: dict[str, Any],
+    offset: Floats | None = None,
+) -> tuple[Trees, Floats]:
+    """`offset` is the log-odds that the trees add to."""
+    settings = {**parameters, **FIXED, "seed": parameters["seed"] % 2**31}
+    fold, learning = task.fold, np.flatnonzero(task.weight)
     # Without an offset the trees' first guess is the prevalence, which LightGBM builds into the first tree.
     whole = lightgbm.Dataset(
         matrix[learning],
         task.case[learning],
         weight=task.weight[learning],
-        init_score=task.offset[learning] if task.offset.any() else None,
-        feature_name=task.inputs,
+        init_score=None if offset is None else offset[learning],
+        feature_name=inputs,
         params=settings,
     ).construct()
     folds = [k for k in range(FOLDS) if (fold[learning] != k).any() and (fold == k).any()]
@@ -61,9 +68,9 @@ def fit_trees(task: Task, parameters: dict[str, Any]) -> tuple[Trees, Floats]:
     best, best_loss, best_trees = output, np.inf, 0
     for trees in range(STRIDE, MAX_TREES + 1, STRIDE):
         in_threads(advance, range(len(folds)))
-        if (loss := task.loss(task.offset + output)) < best_loss:
+        if (loss := task.loss(output if offset is None else offset + output)) < best_loss:
             best, best_loss, best_trees = output.copy(), loss, trees
         elif trees >= best_trees + PATIENCE * STRIDE:
             break
     grow(final, best_trees)
-    return Trees(task.name, final.model_to_string()), best
+    return Trees(name, final.model_to_string()), best

@@ -4,25 +4,27 @@ import numpy as np
 
 from zcor.models.compiled import Bools, Floats, Ints, kernel
 from zcor.models.icd.codes import ROW_MASK
-from zcor.models.records.histories import Events
+from zcor.models.records.histories import NO_DATE
 from zcor.models.risk.features.terms import Vocabulary, term_keys
 from zcor.models.risk.features.windows import Windows
 from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.cohorts.cohort import Cohort
 
 PRIOR_COUNT = 10.0
 """A term's p-score is its family's until about this many of its codes would be expected among the cases."""
 
 
-def build_vocabulary(diagnoses: Events, categories: Ints) -> Vocabulary:
-    """Every term that enough of these patients have for it to identify none of them."""
+def build_vocabulary(cohort: Cohort, categories: Ints) -> Vocabulary:
+    """Every term that enough of these patients had on an index date for it to identify none of them."""
     by_level = [np.unique(keys) for keys in term_keys(categories).T]
     levels = np.repeat(np.arange(len(by_level), dtype=np.int8), list(map(len, by_level)))
     every = Vocabulary(levels, np.concatenate(by_level), categories)
-    offsets, _, codes = diagnoses
-    patient = np.arange(len(offsets) - 1)
-    counts = _count(
-        codes, offsets[:-1], offsets[1:], patient, np.ones(len(patient)), every.of_row, len(every)
-    )
+    offsets, days, codes = cohort.histories.diagnoses
+    patient, latest = np.arange(len(offsets) - 1), np.full(len(offsets) - 1, NO_DATE)
+    np.maximum.at(latest, cohort.rows.patient, cohort.rows.index_date)
+    known = np.diff(np.append(0, np.cumsum(days <= np.repeat(latest, np.diff(offsets))))[offsets])
+    first = offsets[:-1]
+    counts = _count(codes, first, first + known, patient, np.ones(len(patient)), every.of_row, len(every))
     common = counts[0] >= MIN_PATIENTS
     return Vocabulary(every.levels[common], every.keys[common], categories)
 

@@ -1,48 +1,74 @@
-"""The rows that one network learns from, with their features."""
+"""The rows that an ensemble learns from, and what one of its members is asked to fit."""
 
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from zcor.models.compiled import Floats, Ints
-from zcor.models.risk.features.extractor import NAMES, plain_features
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.risk.features import context
 from zcor.models.risk.features.terms import Terms, Vocabulary, find_terms
 from zcor.models.risk.features.windows import Windows, open_windows
+from zcor.models.risk.study import Study
 from zcor.training.cohorts.cohort import Cohort
-from zcor.training.cohorts.follow_up import observed_since
 from zcor.training.cohorts.splits import split_patients
 
 
 class Examples:
-    def __init__(
-        self, cohort: Cohort, vocabulary: Vocabulary, window_weeks: int, seed: int, layers: list[str]
-    ) -> None:
-        self.cohort, self.vocabulary, self.window_weeks = cohort, vocabulary, window_weeks
-        patient = cohort.rows.patient
+    def __init__(self, cohort: Cohort, vocabulary: Vocabulary, study: Study, seed: int) -> None:
+        self.cohort, self.vocabulary, self.study, self.seed = cohort, vocabulary, study, seed
         split = split_patients(cohort.histories.ids, seed)
-        self.third, self.fold = split.third[patient], split.fold[patient]
-        self._observed_since = observed_since(cohort.histories)[patient]
-        self._all = self.windows(np.arange(len(cohort)))
-        self.features: Floats = plain_features(
-            self._all, vocabulary.categories, cohort.histories.patients, patient, len(layers)
-        )
-        """As `Network.run` lays them out. Fitting fills in the rest."""
-        self._columns = {name: column for column, name in enumerate((*NAMES, *layers))}
+        self.third, self.fold = split.third[cohort.rows.patient], split.fold[cohort.rows.patient]
+        self._observed_since = cohort.observed_since
 
-    def columns(self, names: list[str]) -> Ints:
-        return np.array([self._columns[name] for name in names])
-
-    def windows(self, rows: Ints) -> Windows:
-        cohort = self.cohort
+    def windows(self, rows: Ints | slice = slice(None), lookback_weeks: int | None = None) -> Windows:
+        patient, index_date, *_ = self.cohort.rows
         return open_windows(
-            cohort.histories.diagnoses,
-            cohort.rows.patient[rows],
-            cohort.rows.index_date[rows],
+            self.cohort.histories.diagnoses,
+            patient[rows],
+            index_date[rows],
             self._observed_since[rows],
-            self.window_weeks,
+            self.study.model_copy(update={"lookback_weeks": lookback_weeks})
+            if lookback_weeks
+            else self.study,
             self.vocabulary.categories,
         )
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms(*find_terms(self._all, self.vocabulary.of_row, len(self.vocabulary)))
+        return Terms(*find_terms(self.windows(), self.vocabulary.of_row, len(self.vocabulary)))
+
+    @cached_property
+    def context(self) -> dict[str, Floats]:
+        """The features that say nothing of any one disease, by name."""
+        cohort, matrix = self.cohort, np.empty((len(self.cohort), len(context.NAMES)), np.float32)
+        patients, patient = cohort.histories.patients, cohort.rows.patient
+        context.context_features(self.windows(), self.vocabulary.categories, patients, patient, matrix, 0)
+        names = (*context.GENERAL_NAMES, *context.ENTRY_NAMES)
+        return {name: matrix[:, context.NAMES.index(name)].astype(np.float64) for name in names}
+
+
+class Task(NamedTuple):
+    """A weighted logistic problem. A learner returns its member, and its out-of-fold output for every row."""
+
+    case: Floats
+    """The share of the row's weight that is a case."""
+    weight: Floats
+    """Zero for a row that only needs an output."""
+    fold: Ints
+
+    @classmethod
+    def contrasting(cls, cases: Floats, others: Floats, fold: Ints) -> Self:
+        """Log-odds that are log(cases / others) but for a constant, from what each row holds of both.
+
+        Each side gets a mean weight of 1, so that sampled cases count in full.
+        """
+        cases, others = (side * np.count_nonzero(side) / max(side.sum(), 1e-12) for side in (cases, others))
+        return cls(cases / np.maximum(cases + others, 1e-12), cases + others, fold)
+
+    @classmethod
+    def classifying(cls, case: Bools, weight: Floats, fold: Ints) -> Self:
+        return cls.contrasting(weight * case, weight * ~case, fold)
+
+    def loss(self, log_odds: Floats) -> float:
+        return float(self.weight @ (np.logaddexp(0, log_odds) - self.case * log_odds))

@@ -6,7 +6,7 @@ from zcor.models.compiled import Bools, Floats, Ints
 from zcor.models.pfsa.automaton import Automaton
 from zcor.models.pfsa.bank import ALPHABET_SIZE, OTHER_CATEGORY, THIS_CATEGORY
 from zcor.models.pfsa.sequences import Sequences
-from zcor.models.risk.features.extractor import Extractor
+from zcor.models.risk.features.extractor import NAMES, Extractor
 from zcor.models.risk.features.layout import CATEGORY_COUNT
 from zcor.models.risk.features.windows import Windows
 from zcor.training.cohorts.splits import FOLDS
@@ -19,21 +19,30 @@ MAX_SERIES = 20_000
 MAX_STATES = 8
 
 
-def fit_extractor(examples: Examples, case: Bools, weight: Floats, seed: int, cross_fit: bool) -> Extractor:
-    """Fit on the rows with a weight, and write every row's features.
+def fit_extractor(
+    examples: Examples, case: Bools, weight: Floats, cross_fit: bool
+) -> tuple[Extractor, Floats]:
+    """Fit on the rows with a weight, and give every row's features.
 
     With `cross_fit`, each fold's features come from probabilities and p-scores estimated without it, since
     later stages learn from the same rows and would otherwise trust them too much.
     """
-    extractor = _fit(examples, case, weight, seed, None)
+    cohort, seed = examples.cohort, examples.seed
+    extractor, features = (
+        _fit(examples, case, weight, seed, None),
+        np.empty((len(cohort), len(NAMES)), np.float32),
+    )
     for fold in range(FOLDS):
         rows = np.flatnonzero(examples.fold == fold)
-        others = weight * (examples.fold != fold)
-        features = examples.features[rows]
-        fitted = _fit(examples, case, others, seed, extractor) if cross_fit else extractor
-        fitted.write(examples.windows(rows), features)
-        examples.features[rows] = features
-    return extractor
+        fitted = (
+            _fit(examples, case, weight * (examples.fold != fold), seed, extractor)
+            if cross_fit
+            else extractor
+        )
+        features[rows] = fitted.features(
+            examples.windows(rows), cohort.histories.patients, cohort.rows.patient[rows]
+        )
+    return extractor, features
 
 
 def _fit(examples: Examples, case: Bools, weight: Floats, seed: int, like: Extractor | None) -> Extractor:

@@ -1,25 +1,30 @@
 """From the development cohorts to a calibrated model. No test patient reaches this module."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from zcor.models.compiled import Floats, Ints
 from zcor.models.errors import CohortError
 from zcor.models.icd.categories import categorise, category_ranges
 from zcor.models.progress import Progress, silent
 from zcor.models.records.histories import SEXES
 from zcor.models.risk.calibration import Calibration
-from zcor.models.risk.model import RiskModel
+from zcor.models.risk.ensemble import Ensemble
+from zcor.models.risk.model import Drivers, RiskModel
+from zcor.models.risk.study import Study
 from zcor.models.store.artifact import MIN_PATIENTS
-from zcor.training.cohorts.cohort import Cohort, Design, compact, gather
-from zcor.training.cohorts.sampling import Request
-from zcor.training.cohorts.splits import THIRDS, Part, split_patients
-from zcor.training.risk.calibration import calibrate, fit_reference
+from zcor.training.cohorts.cohort import Cohort, Cohorts, main_cohort
+from zcor.training.cohorts.follow_up import record_span
+from zcor.training.cohorts.splits import split_patients
+from zcor.training.risk.calibration import calibrate, calibrate_hazards, fit_reference
+from zcor.training.risk.default_recipe import fit_default, fit_horizon_zero
 from zcor.training.risk.dictionary import build_vocabulary
-from zcor.training.risk.networks import fit_network
-from zcor.training.risk.recipes import RECIPES
+from zcor.training.risk.drivers import find_directions
+from zcor.training.risk.examples import Examples
+from zcor.training.risk.paper_recipe import LAST_THIRD, fit_paper, with_unlabelled
+from zcor.training.risk.poisson import PersonYears
 from zcor.training.risk.settings import TrainingSettings
 from zcor.training.risk.sufficiency import (
     MIN_OF_A_SEX,
@@ -28,29 +33,83 @@ from zcor.training.risk.sufficiency import (
     require_training_cases,
 )
 
-Cohorts = Mapping[Design, Cohort]
-
-
-def cohort_requests(settings: TrainingSettings, part: Part) -> list[Request]:
-    """Both designs: the paper's at every horizon, and screening at all but horizon 0."""
-    horizons = settings.study.horizons
-    # The paper's recipe fits each horizon on rows of its own.
-    paper_rows = settings.max_rows * (
-        len(horizons) if (settings.recipe, part) == ("paper", "development") else 1
-    )
-    requests = [Request("paper", part, horizons, paper_rows)]
-    if ahead := tuple(years for years in horizons if years):
-        requests.append(Request("screening", part, ahead, settings.max_rows))
-    return requests
-
 
 def fit_model(cohorts: Cohorts, settings: TrainingSettings, progress: Progress = silent) -> RiskModel:
-    main, horizons = cohorts.get("screening", cohorts["paper"]), settings.study.horizons
-    sexes = tuple(sex for sex in range(len(SEXES)) if has_enough_of(sex, cohorts, horizons))
-    plans = list(_plans(cohorts, sexes or tuple(np.unique(main.sex).tolist()), settings))
-    for _, learning, calibrating in plans:
+    sexes = _sexes(cohorts, settings.study.horizons)
+    cohorts = {design: each.take(np.isin(each.sex, sexes)) for design, each in cohorts.items()}
+    main, ranges = main_cohort(cohorts), category_ranges()
+    study = _learnt_from(main, sexes, settings.study)
+    examples = Examples(main, build_vocabulary(main, categorise(ranges)), study, settings.seed)
+    fit = _default_model if settings.recipe == "default" else _paper_model
+    # BLAS adds up in an order that depends on its thread count, and the fits bring their own threads.
+    with threadpool_limits(1, "blas"):
+        ensembles, calibration = fit(cohorts, examples, sexes, settings, progress)
+        return RiskModel(study, ranges, examples.vocabulary, ensembles, calibration, _drivers(examples))
+
+
+def _default_model(
+    cohorts: Cohorts,
+    examples: Examples,
+    sexes: tuple[int, ...],
+    settings: TrainingSettings,
+    progress: Progress,
+) -> tuple[list[Ensemble], Calibration]:
+    """One ensemble for horizon 0, if it is asked for, and one for all others."""
+    study, vocabulary = examples.study, examples.vocabulary
+    ensembles, calibration = [], Calibration.empty(len(study.horizons))
+    if 0 in study.horizons:
+        cohort = cohorts["paper"].at(0).known()
+        require_training_cases(cohort)
+        ensemble, log_odds = fit_horizon_zero(
+            Examples(cohort, vocabulary, study, settings.seed), sexes, settings
+        )
+        ensembles.append(ensemble)
+        calibrate(calibration, 0, cohort, log_odds[:, 0], settings)
+    if "screening" in cohorts:
+        ensemble, log_odds = fit_default(examples, sexes, settings, progress)
+        ensembles.append(ensemble)
+        calibrate_hazards(
+            RiskModel(study, {}, vocabulary, ensembles, calibration), examples.cohort, log_odds, settings
+        )
+    return ensembles, calibration
+
+
+def _paper_model(
+    cohorts: Cohorts,
+    examples: Examples,
+    sexes: tuple[int, ...],
+    settings: TrainingSettings,
+    progress: Progress,
+) -> tuple[list[Ensemble], Calibration]:
+    """One ensemble for each sex and horizon."""
+    study, plans = examples.study, []
+    for years, sex in product(study.horizons, sexes):
+        designs = cohorts["paper"], cohorts["screening" if years else "paper"]
+        learning, screened = (each.take(each.sex == sex).at(years).known() for each in designs)
+        # Only the last third is out of fold in the final member and unseen by the earlier ones.
+        third = split_patients(screened.histories.ids, settings.seed).third[screened.rows.patient]
+        calibrating = screened.take(third == LAST_THIRD)
         require_training_cases(learning)
         require_calibration_cases(calibrating)
+        plans.append((study.horizons.index(years), sex, learning, calibrating))
+
+    ensembles, calibration = [], Calibration.empty(len(study.horizons))
+    for place, sex, learning, calibrating in progress(plans, "Fitting the ensembles", len(plans)):
+        both = Examples(with_unlabelled(learning, calibrating), examples.vocabulary, study, settings.seed)
+        ensemble, log_odds = fit_paper(both, sex, settings)
+        ensembles.append(ensemble)
+        calibrate(calibration, place, calibrating, log_odds[-len(calibrating) :], settings)
+    for place, years in enumerate(study.horizons):
+        if years:
+            known = cohorts["screening"].at(years).known()
+            fit_reference(calibration, place, known, known.rows.outcome[:, 0], known.rows.weight[:, 0])
+    return ensembles, calibration
+
+
+def _sexes(cohorts: Cohorts, horizons: tuple[int, ...]) -> tuple[int, ...]:
+    main = main_cohort(cohorts)
+    sexes = tuple(sex for sex in range(len(SEXES)) if has_enough_of(sex, cohorts, horizons))
+    require_training_cases(main.take(np.isin(main.sex, sexes)) if sexes else main)
     if not sexes:
         counts = ", ".join(
             f"{name}: {main.count_patients(main.sex == sex)}" for sex, name in enumerate(SEXES)
@@ -59,62 +118,33 @@ def fit_model(cohorts: Cohorts, settings: TrainingSettings, progress: Progress =
             f"too few patients of either sex to train on ({counts}): a sex needs {MIN_OF_A_SEX}, "
             f"with {MIN_PATIENTS} controls at every horizon."
         )
-
-    study = settings.study.model_copy(update={"sexes": tuple(SEXES[sex] for sex in sexes)})
-    ranges = category_ranges()
-    vocabulary = build_vocabulary(plans[-1][1].histories.diagnoses, categorise(ranges))
-    networks, calibration = [], Calibration.empty(len(study.horizons))
-    several = len(plans) > 2
-    # BLAS adds up in an order that depends on its thread count, and the fits bring their own threads.
-    with threadpool_limits(1, "blas"):
-        for served, learning, calibrating in progress(plans, "Fitting the networks") if several else plans:
-            examples = learning if calibrating is learning else _with_unlabelled(learning, calibrating)
-            network, log_odds = fit_network(
-                examples, served, vocabulary, settings, silent if several else progress
-            )
-            networks.append(network)
-            for h, years in enumerate(network.horizons):
-                place = study.horizons.index(years)
-                calibrate(
-                    calibration, place, calibrating.at(years), log_odds[-len(calibrating) :, h], settings
-                )
-        for place, years in enumerate(study.horizons):
-            if years:
-                fit_reference(calibration, place, cohorts["screening"].at(years))
-    return RiskModel(study, ranges, vocabulary, networks, calibration)
+    return sexes
 
 
-def _plans(
-    cohorts: Cohorts, sexes: tuple[int, ...], settings: TrainingSettings
-) -> Iterator[tuple[tuple[int, ...], Cohort, Cohort]]:
-    """Each network's sexes, the rows that it learns from, and the rows that calibrate it."""
-    recipe, horizons = RECIPES[settings.recipe], settings.study.horizons
-    groups: list[tuple[int, ...]] = [(years,) for years in horizons]
-    if recipe.shared:
-        groups = [group for group in (horizons[: 0 in horizons], horizons[0 in horizons :]) if group]
-    for group in groups:
-        for served in [sexes] if recipe.shared or not sexes else [(sex,) for sex in sexes]:
+def _learnt_from(cohort: Cohort, sexes: tuple[int, ...], study: Study) -> Study:
+    """The study, narrowed to the ages and the length of record that enough patients reach."""
 
-            def rows(
-                design: Design, group: tuple[int, ...] = group, served: tuple[int, ...] = served
-            ) -> Cohort:
-                cohort = cohorts[design if group[0] else "paper"].at(*group)
-                return cohort.take(np.isin(cohort.sex, served) & cohort.rows.weight.any(axis=1))
+    def reached(values: Floats | Ints) -> float:
+        highest = np.full(len(cohort.histories), -np.inf)
+        np.maximum.at(highest, cohort.rows.patient, values)
+        return float(np.sort(highest)[-MIN_PATIENTS])
 
-            learning = calibrating = rows(recipe.design)
-            if recipe.extractor_third is not None:
-                # Only the last third is out of fold in the final layer and unseen by the earlier ones.
-                calibrating = rows("screening")
-                third = split_patients(calibrating.histories.ids, settings.seed).third
-                calibrating = calibrating.take(third[calibrating.rows.patient] == THIRDS - 1)
-            yield served, learning, calibrating
+    start = np.minimum(cohort.observed_since, record_span(cohort.histories)[0][cohort.rows.patient])
+    longest = max(int(reached(cohort.rows.index_date - start)) // 7 + 1, study.window_weeks)
+    narrowed = {
+        "sexes": tuple(SEXES[sex] for sex in sexes),
+        "min_age": max(study.min_age, int(-reached(-cohort.age))),
+        "max_age": int(reached(cohort.age)),
+        "lookback_weeks": study.lookback_weeks or longest,
+    }
+    return study.model_copy(update=narrowed)
 
 
-def _with_unlabelled(learning: Cohort, extra: Cohort) -> Cohort:
-    """Append rows that are to be scored but not learnt from."""
-    rows = extra.rows
-    unlabelled = rows._replace(outcome=np.zeros_like(rows.outcome), weight=np.zeros_like(rows.weight))
-    histories, rows = gather(
-        [compact(learning.histories, learning.rows), compact(extra.histories, unlabelled)]
-    )
-    return replace(learning, histories=histories, rows=rows)
+def _drivers(examples: Examples) -> Drivers:
+    cohort, rows = examples.cohort, examples.cohort.rows
+    if cohort.design == "screening":
+        time, typical = PersonYears.of(rows, rows.days_to_diagnosis, 1), cohort.take(cohort.current_rows())
+    else:
+        time, typical = PersonYears(rows.outcome * rows.weight, rows.weight), cohort
+    age = np.quantile(typical.age, 0.5, weights=typical.rows.represents, method="inverted_cdf")
+    return Drivers(find_directions(examples, time), int(age))

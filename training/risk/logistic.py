@@ -5,15 +5,15 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from zcor.models.compiled import Bools, Floats
-from zcor.models.risk.features.terms import ASPECT_COUNT
-from zcor.models.risk.network import Linear
-from zcor.training.risk.task import Task
-
-BLEND_PENALTY = 20.0
 
 
 def logistic(
-    columns: Floats, case: Bools, weight: Floats, penalty: float, prior: Floats, least: float = -np.inf
+    columns: Floats,
+    case: Bools | Floats,
+    weight: Floats,
+    penalty: float,
+    prior: Floats,
+    least: float = -np.inf,
 ) -> Floats:
     """A coefficient for each column, at least `least` and drawn towards `prior`, then the intercept."""
     weight = weight * np.count_nonzero(case) / (weight @ case)  # The cases set how much evidence there is.
@@ -30,13 +30,3 @@ def logistic(
     fitted: Floats = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-13}).x
     fitted[-1] -= fitted[:-1] @ mean
     return fitted
-
-
-def fit_blend(task: Task, own: list[str]) -> tuple[Linear, Floats]:
-    """Non-negative weights for out-of-fold layers, starting from the sum of this horizon's `own`."""
-    columns = task.matrix().astype(np.float64)
-    weights = logistic(
-        columns, task.case, task.weight, BLEND_PENALTY, np.isin(task.inputs, own) * 1.0, least=0
-    )
-    layer = Linear(task.name, task.inputs, weights, np.zeros((0, ASPECT_COUNT)))
-    return layer, columns @ weights[:-1] + weights[-1]

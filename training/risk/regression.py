@@ -7,12 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from zcor.models.compiled import Floats, Ints, kernel
-from zcor.models.risk.features.context import AGE_KNOTS
-from zcor.models.risk.features.terms import ASPECT_COUNT
-from zcor.models.risk.network import Linear
-from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.models.risk.ensemble import Linear
+from zcor.models.risk.features.terms import ASPECT_COUNT, Terms
 from zcor.training.cohorts.splits import FOLDS
-from zcor.training.risk.task import Task
+from zcor.training.risk.examples import Task
 from zcor.training.risk.threads import in_threads
 
 PENALTIES = 3000 / 2.5 ** np.arange(8)
@@ -20,13 +18,14 @@ BEND = 0.03
 """The penalty on a term's weight is a ridge below this size and a lasso above it: many small effects are
 pooled, and a few large ones are let through."""
 FEATURE_PENALTY = 10.0
-MIN_YEARS_PAST_KNOT = 3
 MAX_ITERATIONS = 60
 TOLERANCE = 1e-5
 
 
-def fit_regression(task: Task) -> tuple[Linear, Floats]:
-    problem, fold = _Problem(task), task.fold
+def fit_regression(
+    name: str, inputs: list[str], matrix: Floats, terms: Terms, term_count: int, task: Task
+) -> tuple[Linear, Floats]:
+    problem, fold = _Problem(matrix, terms, term_count, task), task.fold
     starts = [np.zeros(problem.size)] * FOLDS
 
     def without(penalty: float, k: int) -> Floats:
@@ -41,31 +40,19 @@ def fit_regression(task: Task) -> tuple[Linear, Floats]:
         else:
             break
     penalty, start, output = best
-    return problem.layer(problem.solve(task.weight, penalty, start)), output
-
-
-def _unreached_knots(task: Task) -> list[str]:
-    """A slope fitted to the first months past a knot is noise, which older patients would get multiplied."""
-    cohort = task.examples.cohort.take(task.rows[task.weight > 0])
-    return [
-        f"years_over.{knot}"
-        for knot in AGE_KNOTS
-        if cohort.count_patients(cohort.age >= knot + MIN_YEARS_PAST_KNOT) < MIN_PATIENTS
-    ]
+    return Linear(name, inputs, *problem.unscaled(problem.solve(task.weight, penalty, start))), output
 
 
 class _Problem:
     """Weights are one vector: the intercept, the standardised features, then each term's aspects."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, self.terms = task, task.examples.terms
-        features = task.matrix().astype(np.float64)
+    def __init__(self, matrix: Floats, terms: Terms, term_count: int, task: Task) -> None:
+        self.terms, features = terms, matrix.astype(np.float64)
         self.mean, self.std = features.mean(axis=0), np.maximum(features.std(axis=0), 1e-6)
-        self.std[np.isin(task.inputs, _unreached_knots(task))] = np.inf  # Which holds their weights at zero.
         self.dense = np.column_stack([np.ones(len(features)), (features - self.mean) / self.std])
         self.dense_count = self.dense.shape[1]
-        self.size = self.dense_count + len(task.examples.vocabulary) * ASPECT_COUNT
-        self.case = task.case.astype(np.float64)
+        self.size = self.dense_count + term_count * ASPECT_COUNT
+        self.case = task.case
 
         # With all weights zero a control's error is one half, so this gradient is half of each column's sum.
         sums = 2 * self._pass(np.zeros(self.size), task.weight, np.zeros_like(self.case))[1]
@@ -105,15 +92,15 @@ class _Problem:
     def log_odds(self, weights: Floats) -> Floats:
         return self._pass(weights, np.ones(len(self.case)), self.case)[2]
 
-    def layer(self, weights: Floats) -> Linear:
+    def unscaled(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The weights of the features with the intercept, and those of the terms."""
         raw = weights[1 : self.dense_count] / self.std
-        term_weights = weights[self.dense_count :].reshape(-1, ASPECT_COUNT)
-        return Linear(
-            self.task.name, self.task.inputs, np.append(raw, weights[0] - raw @ self.mean), term_weights
+        return np.append(raw, weights[0] - raw @ self.mean), weights[self.dense_count :].reshape(
+            -1, ASPECT_COUNT
         )
 
     def _pass(self, weights: Floats, row_weight: Floats, case: Floats) -> tuple[float, Floats, Floats]:
-        return _loss(weights, self.dense, *self.terms, self.task.rows, case, row_weight)
+        return _loss(weights, self.dense, *self.terms, case, row_weight)
 
 
 @kernel
@@ -123,20 +110,19 @@ def _loss(
     offsets: Ints,
     terms: Ints,
     values: Floats,
-    rows: Ints,
     case: Floats,
     row_weight: Floats,
 ) -> tuple[float, Floats, Floats]:
     """The log loss, its gradient and the log-odds, visiting each row once while it is in the cache."""
-    loss, gradient, log_odds = 0.0, np.zeros(len(weights)), np.zeros(len(rows))
+    loss, gradient, log_odds = 0.0, np.zeros(len(weights)), np.zeros(len(dense))
     features = dense.shape[1]
-    for i in range(len(rows)):
+    for i in range(len(dense)):
         if row_weight[i] == 0:
             continue
         total = 0.0
         for k in range(features):
             total += weights[k] * dense[i, k]
-        places = range(np.uint64(offsets[rows[i]]), np.uint64(offsets[rows[i] + 1]))
+        places = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1]))
         for place in places:
             first, part = features + terms[place] * ASPECT_COUNT, 0.0
             for aspect in range(ASPECT_COUNT):

@@ -1,5 +1,6 @@
 """Everything that decides what `zcor train` fits, from its flags and its `--config` file."""
 
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -8,7 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from zcor.models.errors import InputError
 from zcor.models.files import read_toml
 from zcor.models.icd.targets import BUILT_IN_TARGETS, DEFAULT_TARGET, load_target
+from zcor.models.readers.options import parse_date
+from zcor.models.records.histories import to_day
+from zcor.models.risk.eligibility import NEVER
+from zcor.models.risk.features.extractor import GROUPS
 from zcor.models.risk.study import Study
+from zcor.training.cohorts.sampling import Request
+from zcor.training.cohorts.splits import Part
 
 
 class Boosting(BaseModel):
@@ -34,9 +41,25 @@ class TrainingSettings(BaseModel):
     specificity: float = Field(0.95, gt=0, lt=1)
     max_rows: int = Field(120_000, ge=1_000)
     """A cohort is sampled down to about this many index dates."""
+    until: date | None = None
+    """Nothing after this day is learnt from."""
     without: tuple[Literal["automata", "p_scores", "rare_scores", "sequence"], ...] = ()
     """Feature groups to leave out, for an ablation."""
     lightgbm: Boosting = Boosting()
+
+    @property
+    def features(self) -> list[str]:
+        return [name for group, names in GROUPS.items() if group not in self.without for name in names]
+
+    def requests(self, part: Part) -> list[Request]:
+        """Both designs: the paper's at every horizon, and then screening at all but horizon 0."""
+        horizons, until = self.study.horizons, to_day(self.until) if self.until else NEVER
+        # The paper's recipe fits each horizon on rows of its own.
+        copies = len(horizons) if (self.recipe, part) == ("paper", "development") else 1
+        requests = [Request("paper", part, horizons, self.max_rows * copies, until)]
+        if ahead := tuple(years for years in horizons if years):
+            requests.append(Request("screening", part, ahead, self.max_rows, until))
+        return requests
 
     @model_validator(mode="after")
     def _paper_has_features(self) -> Self:
@@ -53,6 +76,8 @@ def read_settings(config: Path | None = None, **flags: Any) -> TrainingSettings:
         if values.get("target", DEFAULT_TARGET) not in BUILT_IN_TARGETS:
             values["target"] = config.parent / str(values["target"])
     values |= {name: value for name, value in flags.items() if value is not None}
+    if isinstance(until := values.get("until"), str):  # Pydantic would take 2020 for seconds since 1970.
+        values["until"] = parse_date(until)
     if not isinstance(drugs := values.pop("drugs", False), bool):
         raise InputError("setting drugs: give true or false, without quotes")
     values["target"] = load_target(values.get("target", DEFAULT_TARGET), drugs)

@@ -1,7 +1,5 @@
 """Refusing to fit what the data cannot support, with the counts that say why."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from zcor.models.errors import CohortError
@@ -10,11 +8,10 @@ from zcor.models.readers.dataset import Dataset
 from zcor.models.records.histories import SEXES
 from zcor.models.risk.study import Study
 from zcor.models.store.artifact import MIN_PATIENTS
-from zcor.training.cohorts.cohort import Cohort, Design
+from zcor.training.cohorts.cohort import MIN_FOLLOWED, Cohort, Cohorts, main_cohort
 from zcor.training.cohorts.draw import draw_cohorts
 from zcor.training.cohorts.sampling import Request
 
-MIN_FOLLOWED = 100
 MIN_CASES = 30
 MIN_OF_A_SEX = 50
 LIKELY_ENOUGH = 100
@@ -48,9 +45,9 @@ def horizon_support(dataset: Dataset, study: Study, progress: Progress = silent)
     return lines
 
 
-def has_enough_of(sex: int, cohorts: Mapping[Design, Cohort], horizons: tuple[int, ...]) -> bool:
+def has_enough_of(sex: int, cohorts: Cohorts, horizons: tuple[int, ...]) -> bool:
     """Each sex has a threshold of its own at every horizon, which its controls set."""
-    main = cohorts.get("screening", cohorts["paper"])
+    main = main_cohort(cohorts)
     for years in horizons:
         cohort = (main if years else cohorts["paper"]).at(years)
         controls = (cohort.sex == sex) & ~cohort.rows.outcome[:, 0] & (cohort.rows.weight[:, 0] > 0)

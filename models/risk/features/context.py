@@ -1,4 +1,4 @@
-"""What the paper leaves unused: age, sex, and the history before the window."""
+"""What the paper leaves unused: age, sex, the record's length, and the history before the window."""
 
 import math
 
@@ -13,6 +13,8 @@ from zcor.models.risk.features.windows import Windows
 AGE_KNOTS = (60, 70, 80, 90)
 OLDEST = 100
 RECENT_WEEKS = (13, 52)
+ENTRY_MONTHS = (4, 14)
+"""Disease that a patient had on entry is first coded in the months that follow. These are times to fade."""
 
 layout = Layout()
 AGE = layout.one("age")
@@ -20,6 +22,7 @@ YEARS_OVER = layout.several("years_over", tuple(map(str, AGE_KNOTS)))
 IS_MALE = layout.one("male")
 MALE_AGE = layout.one("male_age")
 WEEKS_OBSERVED = layout.one("weeks_observed")
+YEARS_OBSERVED = layout.one("log_years_observed")
 CODES_EVER = layout.one("log_codes.ever")
 CODES_IN_WINDOW = layout.one("log_codes.window")
 RECENT_CODES = layout.several("log_codes", tuple(f"last_{weeks}_weeks" for weeks in RECENT_WEEKS))
@@ -27,7 +30,9 @@ CATEGORIES_EVER = layout.one("categories_ever")
 GENERAL_NAMES = tuple(layout.names)
 YEARS_SINCE = layout.per_category("years_since")
 CATEGORY_CODES = layout.per_category("codes_ever")
+NEW_RECORD = layout.several("new_record", tuple(map(str, ENTRY_MONTHS)))
 NAMES = tuple(layout.names)
+ENTRY_NAMES = NAMES[NEW_RECORD:]
 
 
 @kernel
@@ -42,6 +47,10 @@ def context_features(
         for k, knot in enumerate(AGE_KNOTS):
             out[YEARS_OVER + k] = max(age - knot, 0.0)
         out[WEEKS_OBSERVED] = windows.length[i]
+        years = windows.observed_days[i] / DAYS_PER_YEAR
+        out[YEARS_OBSERVED] = math.log(years)
+        for k, months in enumerate(ENTRY_MONTHS):
+            out[NEW_RECORD + k] = math.exp(-12 * years / months)
 
         for c in range(CATEGORY_COUNT):
             out[YEARS_SINCE + c], out[CATEGORY_CODES + c] = np.nan, 0

@@ -50,17 +50,12 @@ class Extractor:
         of_category[vocabulary.keys[categories]] = np.nan_to_num(self.p_scores[categories], nan=1)
         return of_row, of_category
 
-    def write(self, windows: Windows, features: Floats) -> None:
-        categories = self.vocabulary.categories
-        automata.automata_features(windows, self._bank, features, FIRST_COLUMN["automata"])
-        p_scores.p_score_features(windows, categories, *self.dictionary, features, FIRST_COLUMN["p_scores"])
-
-
-def plain_features(
-    windows: Windows, categories: Ints, patients: Patients, patient: Ints, spare: int
-) -> Floats:
-    """A matrix with the groups that need nothing fitted, room for the others, and `spare` more columns."""
-    features = np.empty((len(patient), len(NAMES) + spare), np.float32)
-    sequence.sequence_features(windows, categories, features, FIRST_COLUMN["sequence"])
-    context.context_features(windows, categories, patients, patient, features, FIRST_COLUMN["context"])
-    return features
+    def features(self, windows: Windows, patients: Patients, patient: Ints, spare: int = 0) -> Floats:
+        """A column for each of `NAMES`, and `spare` more for the caller."""
+        categories, first = self.vocabulary.categories, FIRST_COLUMN
+        features = np.empty((len(patient), len(NAMES) + spare), np.float32)
+        automata.automata_features(windows, self._bank, features, first["automata"])
+        p_scores.p_score_features(windows, categories, *self.dictionary, features, first["p_scores"])
+        sequence.sequence_features(windows, categories, features, first["sequence"])
+        context.context_features(windows, categories, patients, patient, features, first["context"])
+        return features

@@ -7,7 +7,8 @@ import numpy as np
 from zcor.models.compiled import Ints, kernel
 from zcor.models.icd.codes import ROW_MASK
 from zcor.models.records.histories import Events
-from zcor.models.risk.eligibility import rows_up_to
+from zcor.models.risk.eligibility import NEVER, rows_up_to
+from zcor.models.risk.study import Study
 
 
 class Windows(NamedTuple):
@@ -24,31 +25,41 @@ class Windows(NamedTuple):
     first: Ints
     stop: Ints
     length: Ints
+    observed_days: Ints
     offsets: Ints
     weeks: Ints
     masks: Ints
 
 
 def open_windows(
-    diagnoses: Events, patient: Ints, as_of: Ints, observed_since: Ints, window_weeks: int, categories: Ints
+    diagnoses: Events, patient: Ints, as_of: Ints, observed_since: Ints, study: Study, categories: Ints
 ) -> Windows:
-    parts = _open(diagnoses, patient, as_of, observed_since, window_weeks, categories)
+    lookback = 7 * study.lookback_weeks if study.lookback_weeks else NEVER
+    parts = _open(diagnoses, patient, as_of, observed_since, study.window_weeks, lookback, categories)
     return Windows(diagnoses.days, diagnoses.codes, as_of, *parts)
 
 
 @kernel
 def _open(
-    diagnoses: Events, patient: Ints, as_of: Ints, observed_since: Ints, window_weeks: int, categories: Ints
-) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints, Ints]:
+    diagnoses: Events,
+    patient: Ints,
+    as_of: Ints,
+    observed_since: Ints,
+    window_weeks: int,
+    lookback_days: int,
+    categories: Ints,
+) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints, Ints, Ints]:
     days, count = diagnoses.days, len(patient)
-    bounds = np.empty((4, count), np.int64)
-    origin, first, stop, length = bounds[0], bounds[1], bounds[2], bounds[3]
+    bounds = np.empty((5, count), np.int64)
+    origin, first, stop, length, observed = bounds[0], bounds[1], bounds[2], bounds[3], bounds[4]
     most_weeks = 0
     for i in range(count):
         # Unobserved weeks are not healthy weeks, so the series starts no earlier than observation.
         opens = min(max(observed_since[i], as_of[i] - 7 * window_weeks + 1), as_of[i])
-        origin[i] = diagnoses.offsets[patient[i]]
-        stop[i] = rows_up_to(days, origin[i], diagnoses.offsets[patient[i] + 1], as_of[i] + 0)
+        start = diagnoses.offsets[patient[i]]
+        stop[i] = rows_up_to(days, start, diagnoses.offsets[patient[i] + 1], as_of[i] + 0)
+        origin[i] = rows_up_to(days, start, stop[i], as_of[i] - lookback_days)
+        observed[i] = min(max(as_of[i] - observed_since[i] + 1, 1), lookback_days)
         first[i] = rows_up_to(days, origin[i], stop[i], opens - 1)
         length[i] = (as_of[i] - opens) // 7 + 1
         most_weeks += min(length[i], stop[i] - first[i])
@@ -64,4 +75,4 @@ def _open(
                 active += 1
             masks[active - 1] |= 1 << categories[diagnoses.codes[row] & ROW_MASK]
         offsets[i + 1] = active
-    return origin, first, stop, length, offsets, weeks, masks
+    return origin, first, stop, length, observed, offsets, weeks, masks

@@ -69,7 +69,7 @@ def test_the_old_version_keeps_serving_when_the_new_one_is_bad(store, fault):
     if fault == "checksum":
         (second.folder / "number").write_text("3")
     elif fault == "format":
-        (second.folder / "manifest.json").write_text('{"format_version": 2}')
+        (second.folder / "manifest.json").write_text('{"format_version": 99}')
     elif fault == "pointer":
         (store.root / "a" / "ACTIVE").write_bytes(b"\xff")
     models.refresh()

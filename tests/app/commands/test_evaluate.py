@@ -13,7 +13,7 @@ from zcor.models.risk.storage import from_artifact, to_artifact
 from zcor.models.store.store import Store
 from zcor.training.cohorts.draw import draw_cohorts
 from zcor.training.cohorts.sampling import Request
-from zcor.training.evidence.predictions import score_rows
+from zcor.training.evidence.predictions import answerable, score_rows
 from zcor.training.simulator import simulate
 
 
@@ -29,6 +29,7 @@ def ratios(report):
 def brier(model, folder):
     with open_dataset(str(folder)) as dataset:
         (cohort,) = draw_cohorts(dataset, model.study, 0, [Request("screening", "all", (1, 5), 5_000)])
+    cohort = answerable(model, cohort)
     errors = cohort.rows.outcome - score_rows(model, cohort).probability
     return np.average(errors[:, 0] ** 2, weights=cohort.rows.weight[:, 0])
 

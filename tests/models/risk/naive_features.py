@@ -111,6 +111,9 @@ def context(events, as_of, since, window_weeks, categories, birth, male):
         "categories_ever": len({c for _, c in known}),
         "log_codes.ever": math.log1p(len(known)),
     }
+    years = (as_of - since + 1) / 365.25
+    features["log_years_observed"] = math.log(years)
+    features |= {f"new_record.{months}": math.exp(-12 * years / months) for months in (4, 14)}
     features |= {f"years_over.{knot}": max(age - knot, 0) for knot in (60, 70, 80, 90)}
     for name, weeks in (("window", window_weeks), ("last_13_weeks", 13), ("last_52_weeks", 52)):
         recent = sum(day >= opens and day > as_of - 7 * weeks for day, _ in known)

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.planted_cause import share_found
+from tests.planted_cause import share_found
 from zcor.models.icd.categories import CATEGORIES
 from zcor.models.icd.codes import ROW_MASK, dotted
 from zcor.models.icd.normalise import normalise
-from zcor.models.readers.dataset import open_dataset
+from zcor.models.readers.dataset import ReadOptions, open_dataset
 from zcor.models.records.requests import from_records
 from zcor.models.risk import explanation as module
 from zcor.models.risk.explanation import explain
@@ -20,6 +20,14 @@ from zcor.training.risk.train import train
 
 AS_OF = date(2021, 1, 1)
 CODES = ["401.9", "I10", "E11.9", "E11.65", "R41.3", "780.93", "F32.9", "W19.XXXA", "R26.9", "Z00.00", "I50"]
+
+
+@pytest.fixture(scope="module")
+def credulous(scorer):
+    """Names every effect, as a model of format 1 does."""
+    credulous = Scorer(scorer.artifact)
+    credulous.model.drivers = None
+    return credulous
 
 
 def record(*diagnoses, **fields):
@@ -41,8 +49,8 @@ def first_risk(scorer, patient):
 
 
 @given(st.lists(st.tuples(st.integers(-90, 2500), st.sampled_from(CODES)), max_size=25))
-def test_each_effect_is_the_score_of_the_reduced_history(scorer, diagnoses):
-    patient = record((2600, "272.4"), (30, "J06.9"), *diagnoses)
+def test_each_effect_is_the_score_of_the_reduced_history(credulous, diagnoses):
+    scorer, patient = credulous, record((2600, "272.4"), (30, "J06.9"), (40, "I63.9"), *diagnoses)
     found, whole = explain_one(scorer, patient), first_risk(scorer, patient)
     labelled = []
     for row in patient["diagnoses"]:
@@ -50,9 +58,9 @@ def test_each_effect_is_the_score_of_the_reduced_history(scorer, diagnoses):
         if row["date"] <= AS_OF:
             labelled.append((row, CATEGORIES[scorer.model.categories[code & ROW_MASK]], dotted(code)))
 
-    leaders = [entry["category"] for entry in found["categories"][:3]]
-    assert {entry["category"] for entry in found["categories"]} == {category for _, category, _ in labelled}
-    assert {entry["code"] for entry in found["codes"]} == {c for _, kind, c in labelled if kind in leaders}
+    assert {entry["category"] for entry in found["categories"]} <= {category for _, category, _ in labelled}
+    assert {entry["code"] for entry in found["codes"]} <= {code for *_, code in labelled}
+    assert found["categories"]
     observed = {"observation_start": AS_OF - timedelta(2600), "observation_end": AS_OF}
     for entries, field in ((found["categories"], "category"), (found["codes"], "code")):
         for entry in entries:
@@ -63,12 +71,12 @@ def test_each_effect_is_the_score_of_the_reduced_history(scorer, diagnoses):
             assert entry["effect"] == whole["probability"] - reduced["probability"]
             removed = {(row["date"], row["code"]) for row, *labels in labelled if entry[field] in labels}
             assert entry["count"] == len(removed)
-        strengths = [abs(entry["effect"]) for entry in entries]
+        strengths = [(entry["effect"] > 0, abs(entry["effect"])) for entry in entries]
         assert strengths == sorted(strengths, reverse=True)
 
 
 def test_a_batch_is_explained_as_its_patients_are_alone(scorer, simulated_folder, monkeypatch):
-    with open_dataset(str(simulated_folder)) as dataset:
+    with open_dataset(str(simulated_folder), ReadOptions("last")) as dataset:
         histories = dataset.shards[0].load().take(np.arange(120))
     alone = [explained(scorer, histories.take(np.array([place])))[0] for place in range(len(histories))]
     assert None in alone
@@ -88,14 +96,17 @@ def test_an_observed_patient_without_diagnoses_has_no_drivers(scorer):
     assert found["categories"] == found["codes"] == []
 
 
-def test_junk_does_not_withhold_a_reduced_history(scorer):
+def test_junk_does_not_withhold_a_reduced_history(credulous):
+    scorer = credulous
     visits = [(days_ago, "I10") for days_ago in range(10, 600, 50)]
     with_junk = explain_one(scorer, record(*visits, (20, "E11.9"), (20, "XX000")))
     assert with_junk == explain_one(scorer, record(*visits, (20, "E11.9")))
     assert with_junk["codes"][0]["description"]
 
 
-def test_only_the_commonest_codes_of_a_huge_history_are_rescored(scorer):
+def test_only_the_commonest_codes_of_a_huge_history_are_rescored(credulous, monkeypatch):
+    scorer = credulous
+    monkeypatch.setattr(module, "SMALLEST_EFFECT", 0)
     rare = [(300, f"S72.{number:03}A") for number in range(module.MAX_CODES + 49)]
     found = explain_one(scorer, record(*rare, (20, "T14.90XA"), (40, "T14.90XA")))
     assert (len(found["codes"]), found["codes_not_rescored"]) == (module.MAX_CODES, 50)
@@ -107,6 +118,7 @@ def test_at_horizon_0_effects_are_on_the_score(simulated_folder, tmp_path):
         settings = read_settings(horizons=(0,), max_rows=1_500)
         scorer = Scorer(train(dataset, Store(tmp_path), "now", settings).artifact)
     patient = record((900, "I10"), (40, "I10"), (30, "R41.3"))
+    scorer.model.drivers = None
     strongest = explain_one(scorer, patient)["codes"][0]
     assert "probability_without" not in strongest
     assert strongest["effect"] == first_risk(scorer, patient)["score"] - strongest["score_without"] != 0

@@ -10,9 +10,10 @@ from zcor.models.icd.codes import ROW_MASK
 from zcor.models.icd.normalise import normalise
 from zcor.models.records.histories import Events, Patients
 from zcor.models.risk.features import context
-from zcor.models.risk.features.extractor import GROUPS, NAMES, PAPER_GROUPS, plain_features
+from zcor.models.risk.features.extractor import GROUPS, NAMES, PAPER_GROUPS
 from zcor.models.risk.features.terms import RECENCY_DAYS, Terms, find_terms
 from zcor.models.risk.features.windows import open_windows
+from zcor.models.risk.study import Study
 
 AS_OF, BIRTH = 18_000, -9_000
 TEXTS = [
@@ -41,13 +42,19 @@ def windows_of(model, events, since, weeks=104):
     diagnoses = Events(np.array([0, len(events)]), columns[0].astype(np.int32), columns[1].copy())
     # Twice over, so that anything left from one row would show in the next.
     as_of = np.full(2, AS_OF, np.int32)
-    return open_windows(diagnoses, np.zeros(2, np.int64), as_of, np.full(2, since), weeks, model.categories)
+    return open_windows(
+        diagnoses,
+        np.zeros(2, np.int64),
+        as_of,
+        np.full(2, since),
+        Study(target=model.target, window_weeks=weeks),
+        model.categories,
+    )
 
 
 def features_of(model, windows):
     patients = Patients(*(np.array([value], np.int32) for value in (1, BIRTH, 0, 0, 0, AS_OF)))
-    features = plain_features(windows, model.categories, patients, np.zeros(2, np.int64), 0)
-    model.networks[0].extractor.write(windows, features)
+    features = model.ensembles[0].extractor.features(windows, patients, np.zeros(2, np.int64))
     return dict(zip(NAMES, features[1].tolist(), strict=True))
 
 
@@ -63,7 +70,7 @@ def test_the_paper_has_701_distinctly_named_features():
 @example([(AS_OF - 728, CODES[0]), (AS_OF - 727, CODES[2]), (AS_OF, CODES[4]), (AS_OF + 1, CODES[6])], 0, 104)
 def test_features_equal_their_naive_twins(scorer, events, since, weeks):
     model = scorer.model
-    extractor = model.networks[0].extractor
+    extractor = model.ensembles[0].extractor
     found = features_of(model, windows_of(model, events, since, weeks))
     table = naive.table_six(
         events, AS_OF, since, weeks, model.categories, extractor.automata, *extractor.dictionary
@@ -97,7 +104,7 @@ def test_nothing_after_the_index_date_changes_a_feature(scorer, events, since):
 
 
 def test_an_unseen_code_takes_its_familys_p_score(scorer):
-    vocabulary, extractor = scorer.model.vocabulary, scorer.model.networks[0].extractor
+    vocabulary, extractor = scorer.model.vocabulary, scorer.model.ensembles[0].extractor
     row = normalise("250.33", "icd9", 0) & ROW_MASK
     *_, family, own = vocabulary.of_row[row]
     assert own == -1

@@ -13,7 +13,7 @@ from zcor.models.records.histories import to_day
 from zcor.models.records.requests import from_records, parse_batch
 from zcor.models.risk.eligibility import Eligibility, Reason
 from zcor.models.risk.scorer import Scorer
-from zcor.models.risk.storage import NETWORKS, to_artifact
+from zcor.models.risk.storage import ENSEMBLES, to_artifact
 from zcor.models.risk.study import Study
 from zcor.models.store.store import Store
 
@@ -159,11 +159,19 @@ def test_a_patient_scores_the_same_alone_and_among_many(scorer):
 
 def test_a_model_whose_parts_do_not_fit_is_refused(scorer, tmp_path):
     details, files = to_artifact(scorer.model)
-    networks = json.loads(files[NETWORKS])
+    networks = json.loads(files[ENSEMBLES])
     networks[0]["layers"][0]["weights"].pop()
-    files[NETWORKS] = json.dumps(networks).encode()
+    files[ENSEMBLES] = json.dumps(networks).encode()
     with pytest.raises(ArtifactError, match="do not fit"):
         Scorer(Store(tmp_path).save("odd", "risk", demo=True, details=details, files=files))
+
+
+def test_a_model_of_other_icd_tables_is_refused(scorer, tmp_path):
+    details, files = to_artifact(scorer.model)
+    with pytest.raises(ArtifactError, match="other ICD tables"):
+        Scorer(
+            Store(tmp_path).save("odd", "risk", demo=True, details=details | {"code_table": "0"}, files=files)
+        )
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_a_model_arrives_unchanged_and_can_be_imported_twice(original, ours, tmp
         {"name": "../escape"},
         {"version": ".."},
         {"version": "ACTIVE"},
-        {"format_version": 2},
+        {"format_version": 99},
         {"method": zipfile.ZIP_BZIP2},
     ],
 )

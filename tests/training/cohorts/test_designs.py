@@ -63,15 +63,31 @@ def test_the_outcome_period_starts_the_day_after_and_includes_its_last_day():
     assert (cohort.rows.outcome[known, 0] == (lead[known] <= 365)).all()
 
 
-def test_another_dementia_is_neither_case_nor_control():
+def test_another_dementia_is_a_competing_event():
     never = np.full(500, 99.0)
     onset = np.where(np.arange(len(never)) % 2, 4, 99)
     people = population(onset, never, never, VASCULAR)
     screening = draw([people])
     affected = np.isin(screening.histories.positions[screening.rows.patient], np.flatnonzero(onset == 4))
+    rows = screening.rows.take(affected)
     assert not screening.rows.outcome.any()
-    assert not screening.rows.weight[affected, 1].any()
-    assert (screening.rows.index_date[affected] + 365 < START + 4 * YEAR).all()
+    assert (rows.weight == 1).all()
+    assert (rows.index_date + rows.days_to_competing == START + 4 * YEAR).all()
+    assert (rows.days_followed == rows.days_to_competing).all()
+
+
+def test_silence_is_not_the_end_of_follow_up():
+    """Everyone has one code at the start, and only cases have another."""
+    onset, never = np.random.default_rng(0).exponential(1 / 0.03, 30_000), np.full(30_000, 99.0)
+    people = population(onset, never, never)
+    offsets, days, codes = people.diagnoses
+    kept = (days == START) | (codes == ALZHEIMERS)
+    silent = replace(
+        people,
+        diagnoses=Events(np.append(0, kept.cumsum())[offsets], days[kept], codes[kept]),
+        patients=people.patients._replace(observation_end=np.full(len(never), NO_DATE, np.int32)),
+    )
+    assert risk(draw([silent])) == pytest.approx(1 - np.exp(-0.03 * np.array([1, 5])), rel=0.08)
 
 
 def test_missing_ends_and_deaths_are_stated():
@@ -80,7 +96,8 @@ def test_missing_ends_and_deaths_are_stated():
     unknown = people.patients._replace(observation_end=np.full(len(never), NO_DATE, np.int32))
     assumptions = " ".join(draw([replace(people, patients=unknown)]).assumptions)
     assert "observation_end is missing for every patient" in assumptions
-    assert "no deaths" in assumptions
+    assert "or died unnoticed" in assumptions
+    assert "no deaths" in " ".join(draw([people]).assumptions)
     assert "observation_end" not in " ".join(draw([people]).assumptions)
 
 
@@ -125,7 +142,7 @@ def test_the_papers_design(simulated):
     for years in STUDY.horizons:
         cohort = draw([simulated], "paper").at(years)
         cohort = cohort.take(cohort.rows.weight[:, 0] > 0)
-        patient, index_date, lead, case, weight = cohort.rows
+        patient, index_date, lead, *_, case, weight = cohort.rows
         case, weight = case[:, 0], weight[:, 0]
         assert len(set(patient.tolist())) == len(patient)
         assert set(lead[case].tolist()) == {horizon_days(years) + 1}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 from zcor.models.icd.hierarchy import CATEGORY, symbols
@@ -21,7 +21,7 @@ INDEX_DATE = date(2014, 1, 1)
 
 
 def cohort_of(records, patient, index_date, case, weight):
-    rows = Rows(patient, index_date.astype(np.int32), index_date * 0, case[:, None], weight[:, None])
+    rows = Rows.labelled(patient, index_date.astype(np.int32), index_date * 0, case[:, None], weight[:, None])
     return Cohort("screening", (1,), from_records(records, to_day(date(2030, 1, 1))), rows)
 
 
@@ -89,6 +89,17 @@ def test_baselines_reach_the_truth_across_code_systems_and_no_further():
     assert 0.65 < aucs["age_sex"] < best - 0.05
     assert aucs["lasso"] == pytest.approx(best, abs=0.02)
     assert aucs["boosted"] == pytest.approx(best, abs=0.02)
+
+
+def test_the_lasso_searches_on_until_a_code_enters():
+    (development, _), (judged, _) = clinic(0, patients=600), clinic(1)
+    weak = development.take(np.flatnonzero(np.arange(600) % 5 == 0))
+    for cohort in (weak, flipped(development, np.arange(600) % 2 == 0)):
+        risks = baseline_risks(cohort, judged, 0)
+        diabetic = np.diff(judged.histories.diagnoses.offsets) - judged.rows.outcome[:, 0] == 2
+        departure = logit(risks["lasso"][:, 0])
+        design = np.column_stack([np.ones(len(judged)), logit(risks["age_sex"][:, 0]), judged.sex, diabetic])
+        assert abs(np.linalg.lstsq(design, departure)[0][-1]) > 1e-6
 
 
 def test_weights_undo_the_sampling_of_controls():

@@ -11,7 +11,6 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from zcor.models.icd.codes import dotted
-from zcor.models.icd.hierarchy import CODE, symbols
 from zcor.models.icd.targets import Target
 from zcor.models.progress import silent
 from zcor.models.readers.dataset import open_dataset
@@ -19,7 +18,8 @@ from zcor.models.risk.eligibility import first_days
 from zcor.training.evidence.assessment import Card, assess
 from zcor.training.evidence.drivers import drivers
 from zcor.training.evidence.page.summary import verdict
-from zcor.training.evidence.predictions import predict_cohorts, score_rows
+from zcor.training.evidence.page.timing import differs
+from zcor.training.evidence.predictions import answerable, predict_cohorts, score_rows
 from zcor.training.risk.settings import TrainingSettings
 from zcor.training.risk.train import split_cohorts
 
@@ -30,9 +30,10 @@ def settings(scorer):
 
 
 @pytest.fixture(scope="module")
-def cohorts(simulated_folder, settings):
+def cohorts(scorer, simulated_folder, settings):
     with open_dataset(str(simulated_folder)) as dataset:
-        return split_cohorts(dataset, settings)
+        development, test, *_ = split_cohorts(dataset, settings)
+    return development, {design: answerable(scorer.model, cohort) for design, cohort in test.items()}
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +89,17 @@ def test_years_to_diagnosis_split_the_cases(scorer, cohorts, report):
     assert second["by_sex"]["all"]["auc"]["value"] == pytest.approx(auc, abs=1e-4)
 
 
+def test_a_steady_population_agrees_in_time(report):
+    in_time = report["in_time"]
+    ratios = [
+        in_time["latest_period"]["observed_over_expected"],
+        *(each["ratio"] for each in in_time["last_day"]),
+    ]
+    assert len(ratios) == 3
+    assert not any(map(differs, [*ratios, in_time["incidence_change"]]))
+    assert in_time["latest_period"]["from"] == "2022-07"
+
+
 def test_no_auc_goes_without_that_of_age_and_sex(report):
     for found in report["horizons"]:
         assert list(found["discrimination"]) == ["model", "age_sex", "lasso", "boosted"]
@@ -115,7 +127,7 @@ def test_a_spectrum_names_only_codes_of_eleven_true_positives(scorer, cohorts, r
 
     def has(code, row):
         _, days, codes = test.histories.diagnoses.take(test.rows.patient[[row]])
-        return code in map(dotted, symbols(codes[days <= test.rows.index_date[row]], CODE).tolist())
+        return code in map(dotted, codes[days <= test.rows.index_date[row]].tolist())
 
     for sex, entry in shown[:2]:
         log_odds = []
@@ -139,11 +151,11 @@ def test_importance_finds_the_one_category_that_a_model_reads(scorer, cohorts):
             return np.tile(np.where(since[patient] <= as_of, 0.0, -np.log(9))[:, None], 2), None
 
     model, test = ReadsHypertension(), {"paper": cohorts[1]["paper"].at(1)}
-    (trial,) = predict_cohorts(scorer.model, test, None, 0, silent)
-    score = expit(model.log_odds(trial.cohort.histories, *trial.cohort.rows[:2])[0][:, 0])
-    trial.scores["model"] = score
-    first, *others = drivers(model, trial, 0)["importance"]["F"]
-    weight = trial.sample.weight * (trial.cohort.sex == 0)
+    (predicted,) = predict_cohorts(scorer.model, test, None, 0, silent)
+    score = expit(model.log_odds(predicted.cohort.histories, *predicted.cohort.rows[:2])[0][:, 0])
+    predicted.scores["model"] = score
+    first, *others = drivers(model, predicted, 0)["importance"]["F"]
+    weight = predicted.sample.weight * (predicted.cohort.sex == 0)
     assert first["category"] == "hypertension"
     assert first["change"] == pytest.approx(weight @ (score - 0.1) / (weight @ score), abs=0.05)
     assert max(each["change"] for each in others) < 1e-9
@@ -158,8 +170,10 @@ def test_few_cases_are_said_to_be_few(scorer, cohorts, settings, cases):
 
     development, test = cohorts
     development = {design: each.at(1) for design, each in development.items()}
-    card = Card("few", settings, scorer.artifact.manifest.details["data"], demo=True)
-    assessment = assess(scorer.model, {design: few(each) for design, each in test.items()}, development, card)
+    card = Card("few", settings.model_dump(mode="json"), scorer.artifact.manifest.details["data"], demo=True)
+    assessment = assess(
+        scorer.model, {design: few(each) for design, each in test.items()}, development, None, card
+    )
     assert ("auc" in assessment.metrics["1"]) == (cases > 10)
     assert "too few cases" in assessment.files["report.html"].decode()
 
@@ -172,6 +186,10 @@ def test_few_cases_are_said_to_be_few(scorer, cohorts, settings, cases):
         ("observed_over_expected", (1.2, 0.95, 1.4), "too few cases"),
         ("observed_over_expected", (0.5, 0.4, 0.6), "too high"),
         ("observed_over_expected", (1.5, 1.3, 1.7), "too low"),
+        ("latest_period", (0.55, 0.4, 0.7), "not the latest"),
+        ("latest_period", (0.7, 0.4, 1.1), "the latest has too few cases"),
+        ("last_day", (1.4, 1.2, 1.6), "not the latest"),
+        ("incidence_change", (0.5, 0.4, 0.6), "not the latest"),
         ("slope", (0.6, 0.5, 0.7), "too extreme"),
         ("lead", (0.05, 0.01, 0.09), "patients better than age and sex"),
         ("lead", (0.05, -0.01, 0.09), "not clearly better or worse than age and sex"),
@@ -181,8 +199,14 @@ def test_few_cases_are_said_to_be_few(scorer, cohorts, settings, cases):
 def test_the_summary_says_what_the_figures_support(report, figure, estimate, words):
     found = copy.deepcopy(report["horizons"][0])
     figures = {name: found["calibration"][name] for name in ("observed_over_expected", "slope")}
+    figures |= {name: {} for name in ("latest_period", "last_day", "incidence_change")}
+    in_time = {
+        "latest_period": {"observed_over_expected": figures["latest_period"]},
+        "last_day": [{"horizon_years": 1, "ratio": figures["last_day"]}],
+        "incidence_change": figures["incidence_change"],
+    }
     for each in figures.values():
         each.update(value=1, low=0.95, high=1.05)
     figures["lead"] = found["discrimination"]["age_sex"]["model_ahead_by"]
     figures[figure].update(zip(("value", "low", "high"), estimate, strict=True))
-    assert words in verdict(found)
+    assert words in verdict(found, in_time)

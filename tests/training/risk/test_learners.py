@@ -11,10 +11,12 @@ from zcor.models.icd.codes import ROW_MASK
 from zcor.models.icd.normalise import normalise
 from zcor.models.records.histories import Patients
 from zcor.models.risk.calibration import FIGURES, PERCENTILES, Calibration, interpret
+from zcor.models.risk.ensemble import _weigh
 from zcor.models.risk.features.terms import ASPECT_COUNT
-from zcor.models.risk.network import _weigh
+from zcor.models.risk.hazards import incidence_log_odds
 from zcor.training.risk.calibration import _line, _threshold
 from zcor.training.risk.dictionary import PRIOR_COUNT, fit_p_scores
+from zcor.training.risk.poisson import Effect, PersonYears, fit_hazard
 from zcor.training.risk.regression import _loss
 from zcor.training.risk.settings import read_settings
 
@@ -35,14 +37,36 @@ def test_the_linear_kernels_equal_dense_algebra(seed):
         random.random(20),
     )
 
-    loss, gradient, log_odds = _loss(weights, dense, *terms, np.arange(20), case, row_weight)
+    loss, gradient, log_odds = _loss(weights, dense, *terms, case, row_weight)
     assert log_odds == pytest.approx(design @ weights)
     assert loss == pytest.approx(row_weight @ (np.logaddexp(0, log_odds) - case * log_odds))
     assert gradient == pytest.approx((row_weight * (expit(log_odds) - case)) @ design)
 
-    features = dense.astype(np.float32)
-    _weigh(np.array([1, 2]), weights[[1, 2, 0]], weights[3:].reshape(6, -1), *terms, features, 0)
-    assert features[:, 0] == pytest.approx(log_odds, abs=1e-5)
+    member = np.array([1, 2]), weights[[1, 2, 0]], weights[3:].reshape(6, -1)
+    assert _weigh(*member, *terms, dense.astype(np.float32)) == pytest.approx(log_odds, abs=1e-5)
+
+
+@given(seeds)
+def test_the_incidence_is_the_integral_of_the_hazards(seed):
+    random = np.random.default_rng(seed)
+    weights, features = random.normal(-1, 0.5, (2, 5, 3)), random.random((4, 3), np.float32)
+    found = expit(incidence_log_odds(weights, np.array([2, 0]), features, np.array([2, 5])))
+    steps = 5_000
+    target, competing = (
+        np.exp(weights[..., :2] @ features[:, [2, 0]].T + weights[..., 2:]).repeat(steps, axis=1) / steps
+    )
+    free = np.exp((target + competing) / 2 - (target + competing).cumsum(axis=0))
+    np.testing.assert_allclose(found.T, (free * target).cumsum(axis=0)[[2 * steps - 1, -1]], rtol=1e-5)
+
+
+def test_a_hazard_is_recovered_from_censored_times():
+    random, size = np.random.default_rng(0), 100_000
+    exposed = random.random(size).round()
+    onset, end = (np.ceil(365.25 * random.exponential(1 / rate, size)) for rate in (0.05 * 3**exposed, 0.3))
+    rows = SimpleNamespace(days_followed=np.minimum(onset, end), represents=np.full(size, 7.0))
+    time = PersonYears.of(rows, np.where(onset <= end, onset, 10**9), 3)
+    weights = fit_hazard({"exposed": exposed}, [Effect("exposed", np.ones(3), 1.0)], time)
+    np.testing.assert_allclose(np.exp(weights), [[3, 0.05]] * 3, rtol=0.05)
 
 
 @given(seeds)
@@ -50,14 +74,18 @@ def test_interpretation_equals_its_naive_twin(seed):
     random = np.random.default_rng(seed)
     calibration = Calibration(*(random.random(array.shape) for array in Calibration.empty(3)))
     calibration.quantiles.sort()
-    calibration.line[..., 4] = 0
+    calibration.line[..., 4] = -np.sqrt(calibration.line[..., 2] * calibration.line[..., 3]) / 2
     log_odds, age = random.normal(size=(1, 3)), random.uniform(50, 120)
     as_of = np.array([round(age * 365.25)], np.int32)
     patients = Patients(*(np.array([value], np.int32) for value in (1, 0, 0, 0, 0, 0)))
     found = interpret(calibration, log_odds, patients, np.arange(1), as_of)[0].T
 
     x, (threshold, quantiles, line, reference) = log_odds[0], (array[1] for array in calibration)
-    centre, margin = line[:, 0] + line[:, 1] * x, 1.959964 * np.sqrt(line[:, 2] + line[:, 3] * x**2)
+    variance = [
+        np.array([1, at]) @ each[[[2, 4], [4, 3]]] @ np.array([1, at])
+        for at, each in zip(x, line, strict=True)
+    ]
+    centre, margin = line[:, 0] + line[:, 1] * x, 1.959964 * np.sqrt(variance)
     rising = np.maximum.accumulate
     expected = {
         "score": expit(x),
@@ -86,7 +114,7 @@ def test_the_interval_covers_the_truth_though_patients_repeat():
 
 def test_thresholds():
     score, weight = np.arange(10) / 10, np.ones(10)
-    case = np.array([0, 0, 0, 0, 0, 0, 1, 0, 1, 1], bool)
+    case = np.array([0, 0, 0, 0, 0, 0, 1, 0, 1, 1], float)
     assert _threshold(score, case, weight, read_settings()) == 0.7
     assert _threshold(score, case, weight, read_settings(specificity=0.7)) == 0.4
     assert _threshold(score, case, weight, read_settings(threshold="f1")) == 0.5
@@ -129,6 +157,7 @@ def test_flags_override_the_config_file(tmp_path):
         ("horizons = [11]", "horizons: .* 10"),
         ("drugs = 'no'", "true or false"),
         ("[lightgbm]\nleaves = 3", "lightgbm.leaves"),
+        ("until = '2020'", "2020 is not a date"),
         ("horizons = [1", "TOML"),
     ],
 )

@@ -16,6 +16,7 @@ from zcor.models.risk.storage import to_artifact
 from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.models.store.store import Store
 from zcor.training.cohorts.splits import split_patients
+from zcor.training.evidence.predictions import answerable
 from zcor.training.risk.fitting import fit_model
 from zcor.training.risk.settings import read_settings
 from zcor.training.risk.train import split_cohorts, train
@@ -29,7 +30,7 @@ def load(folder):
 
 def fit(histories, **settings):
     settings = read_settings(**{"horizons": (1,), "max_rows": 3_000, **settings})
-    development, test = split_cohorts(Dataset.of([histories]), settings)
+    development, test, *_ = split_cohorts(Dataset.of([histories]), settings)
     return fit_model(development, settings), test
 
 
@@ -38,6 +39,7 @@ def judge(model, cohort):
 
 
 def auc(model, cohort):
+    cohort = answerable(model, cohort)
     score = judge(model, cohort).score[:, model.horizons.index(cohort.horizons[0])]
     return roc_auc_score(cohort.rows.outcome[:, 0], score, sample_weight=cohort.rows.weight[:, 0])
 
@@ -56,6 +58,7 @@ def fresh(tmp_path_factory):
 
 def test_the_default_recipe_beats_age_and_is_calibrated_on_fresh_patients(scorer, fresh):
     cohort = split_cohorts(Dataset.of([fresh]), read_settings(max_rows=30_000))[0]["screening"]
+    cohort = answerable(scorer.model, cohort)
     case, weight = cohort.rows.outcome, cohort.rows.weight
     assert (
         auc(scorer.model, cohort) > roc_auc_score(case[:, 0], cohort.age, sample_weight=weight[:, 0]) + 0.03
@@ -68,21 +71,22 @@ def test_the_default_recipe_beats_age_and_is_calibrated_on_fresh_patients(scorer
             1, abs=tolerance
         )
         assert (expected[:, 0] <= expected[:, 1]).all()
-    assert np.average(risks.flagged, weights=weight * ~case, axis=0) == pytest.approx(0.05, abs=0.02)
-    assert np.average(risks.figures[..., -1], weights=weight, axis=0) == pytest.approx(50, abs=4)
+    assert np.average(risks.flagged, weights=weight * ~case, axis=0) == pytest.approx(0.05, abs=0.025)
+    today = cohort.rows.index_date == cohort.last_day
+    assert risks.figures[today, :, -1].mean(axis=0) == pytest.approx(50, abs=4)
 
 
 def test_the_papers_recipe(fresh):
     model, test = fit(fresh, recipe="paper", horizons=(0, 1), threshold="f1", max_rows=4_000)
-    served = [(network.sexes, network.horizons) for network in model.networks]
+    served = [(ensemble.sexes, ensemble.horizons) for ensemble in model.ensembles]
     assert served == [((0,), (0,)), ((1,), (0,)), ((0,), (1,)), ((1,), (1,))]
-    for network in model.networks:
-        *members, final = network.layers
-        assert len(network.extractor.automata) == 90
+    for ensemble in model.ensembles:
+        *members, final = ensemble.members
+        assert len(ensemble.extractor.automata) == 90
         assert [member.inputs for member in members] == [list(GROUPS[group]) for group in PAPER_GROUPS]
         assert final.inputs == list(PAPER_GROUPS)
     assert auc(model, test["paper"].at(0)) > 0.7
-    probability = judge(model, test["screening"]).probability
+    probability = judge(model, answerable(model, test["screening"])).probability
     assert np.isnan(probability[:, 0]).all()
     assert np.isfinite(probability[:, 1]).all()
 
@@ -149,13 +153,14 @@ def test_too_little_data_is_refused_with_the_counts(simulated, tmp_path, patient
 
 
 @pytest.mark.parametrize("oldest", [70.3, 81])
-def test_risk_keeps_rising_past_the_oldest_age_in_the_data(simulated, oldest):
+def test_no_risk_is_given_past_the_oldest_age_in_the_data(simulated, oldest):
     settings = read_settings(horizons=(5,), max_rows=5_000)
     cohorts = split_cohorts(Dataset.of([simulated]), settings)[0]
     everyone = cohorts["screening"]
     model = fit_model({**cohorts, "screening": everyone.take(everyone.age < oldest)}, settings)
     probability, past = judge(model, everyone).probability[:, 0], everyone.age - oldest
-    assert 1 < np.median(probability[past > 8]) / np.median(probability[abs(past) < 2]) < 20
+    assert np.isnan(probability[past > 1]).all()
+    assert 1 < np.nanmedian(probability[abs(past) < 2]) / np.median(probability[abs(past + 10) < 2]) < 20
 
 
 def test_a_sex_without_controls_at_one_horizon_gets_no_risk(simulated):

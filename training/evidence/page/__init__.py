@@ -1,7 +1,7 @@
 """The report as a page. It is written from the report's JSON alone, so the two cannot disagree."""
 
 from zcor.training.evidence.findings import Json
-from zcor.training.evidence.page import card, groups, performance, summary
+from zcor.training.evidence.page import card, groups, performance, summary, timing
 from zcor.training.evidence.page.words import target_name
 from zcor.training.reports.document import render
 
@@ -13,6 +13,7 @@ def write_page(report: Json) -> str:
         if screened := [found for found in judged if found["design"] == "screening"]:
             sections += [
                 performance.calibration(screened),
+                *([timing.section(report["in_time"], screened)] if report["in_time"] else []),
                 groups.lead_time(screened[-1], report["paper_design"]),
             ]
         sections += [groups.ages(judged), groups.subgroups(judged), groups.drivers(report["drivers"])]

@@ -18,15 +18,17 @@ LIMITS = (
     "language and income are not read, so fairness across them is untested. Figures from one site and period "
     "need not hold at another: evaluate it there first. Nothing here shows that acting on it helps patients."
 )
+CENSORING = "Within a five-year age band, leaving the data is assumed to be unrelated to risk."
 RECIPES = {
     "default": "The ZCoR method (automata, p-scores and boosted trees), extended with age and the whole "
-    "history: the default recipe.",
+    "history, as a model of the time to diagnosis with death as a competing event: the default recipe.",
     "paper": "The ZCoR paper's recipe: automata, p-scores and two layers of boosted trees for each sex and "
     "horizon. Its score does not use age.",
 }
 DESIGNS = {
     "screening": "The screening design. Index dates fall twice a year, chosen without looking ahead. A case "
-    "gets a first target diagnosis within the horizon of one of them; death without it makes a non-case.",
+    "gets a first target diagnosis within the horizon of one of them; death or an excluded diagnosis "
+    "before it makes a non-case.",
     "paper": "The paper's design. A case's index date is set back from the diagnosis by the horizon and a "
     "day, and controls are matched in calendar time and prior observation.",
 }
@@ -39,7 +41,8 @@ def model_card(report: Json) -> Section:
 def _entries(report: Json) -> Iterator[tuple[str, str]]:
     settings, study = report["settings"], report["settings"]["study"]
     sexes = " and ".join(SEX_NAMES[sex] for sex in study["sexes"]).capitalize()
-    aged = f"aged {study['min_age']} or over, with at least {study['min_history_weeks']} weeks of record"
+    oldest = f"to {study['max_age']}" if study["max_age"] else "or over"
+    aged = f"aged {study['min_age']} {oldest}, with at least {study['min_history_weeks']} weeks of record"
     yield "Use", USE
     yield "Population", f"{sexes} {aged}, who do not have the diagnosis yet. Others get no risk."
     yield "Outcome", f"The first record of {target_name(report)}: {_criteria(study['target'])}."
@@ -88,8 +91,7 @@ def patients(report: Json) -> Section:
     for design, caption in DESIGNS.items():
         if flows := [flow for flow in report["consort"] if flow["design"] == design]:
             blocks.append(_flow_table(flows, caption))
-    if report["assumptions"]:
-        blocks += [Heading("What was assumed"), Bullets(report["assumptions"])]
+    blocks += [Heading("What was assumed"), Bullets([CENSORING, *report["assumptions"]])]
     return Section("Patients", blocks)
 
 

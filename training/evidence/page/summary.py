@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from zcor.training.evidence.findings import Json
+from zcor.training.evidence.page import timing
 from zcor.training.evidence.page.words import (
     PREDICTORS,
     grouped_table,
@@ -27,10 +28,10 @@ FAULTS = {"observed_over_expected": ("too high", "too low"), "slope": ("too extr
 
 def summary(report: Json) -> Section:
     judged = [found for found in report["horizons"] if not found["not_evaluated"]]
-    blocks: list[Block] = [*map(Notice, report["cautions"])]
+    blocks: list[Block] = [*map(Notice, cautions(report))]
     if judged:
         blocks.append(Tiles(list(_tiles(min(judged, key=lambda found: found["horizon_years"] == 0)))))
-        blocks.append(Bullets(list(map(verdict, judged))))
+        blocks.append(Bullets(verdicts(report)))
     else:
         blocks.append(Notice("These patients are too few to judge the model at any horizon."))
     groups = {
@@ -44,12 +45,21 @@ def summary(report: Json) -> Section:
     return Section("Summary", blocks)
 
 
-def verdict(found: Json) -> str:
+def cautions(report: Json) -> list[str]:
+    return [*report["cautions"], *report["assumptions"]]
+
+
+def verdicts(report: Json) -> list[str]:
+    in_time = report["in_time"]
+    return [*(verdict(found, in_time) for found in report["horizons"]), *timing.sentences(in_time)]
+
+
+def verdict(found: Json, in_time: Json | None) -> str:
     if found["not_evaluated"]:
         return f"{within(found).capitalize()}, it is not evaluated: {found['not_evaluated']}."
     rivals = dict.fromkeys(["age_sex", _best_baseline(found)])
     ranks = ", and ".join(_against(found, rival) for rival in rivals)
-    return f"{within(found).capitalize()}, it ranks patients {ranks}. {_calibrated(found.get('calibration'))}"
+    return f"{within(found).capitalize()}, it ranks patients {ranks}. {_calibrated(found, in_time)}"
 
 
 def _tiles(found: Json) -> Iterator[Tile]:
@@ -95,8 +105,8 @@ def _against(found: Json, rival: str) -> str:
     return f"{how} than {name} (AUC {signed(lead['value'])})"
 
 
-def _calibrated(fit: Json | None) -> str:
-    if fit is None:
+def _calibrated(found: Json, in_time: Json | None) -> str:
+    if (fit := found.get("calibration")) is None:
         return "This horizon has no probability."
     if fit["slope"]["value"] is None:
         return "It gives everybody the same probability."
@@ -105,6 +115,11 @@ def _calibrated(fit: Json | None) -> str:
         FAULTS[name][fit[name]["value"] > 1] for name in off if not fit[name]["low"] <= 1 <= fit[name]["high"]
     ]:
         return f"Its probabilities are {' and '.join(faults)} for these patients."
+    recent = timing.ratios(in_time, found["horizon_years"])
+    if in_time and any(map(timing.differs, [*recent, in_time["incidence_change"]])):
+        return "Its probabilities fit the years as a whole, but not the latest: do not rely on them yet."
     if off or any(fit[name]["high"] - fit[name]["low"] > WIDEST_INTERVAL for name in FAULTS):
         return "There are too few cases to confirm its probabilities."
+    if not all(ratio and timing.agrees(ratio) for ratio in recent):
+        return "Its probabilities fit the years as a whole, but the latest has too few cases to confirm them."
     return "Its probabilities are about right."

@@ -1,0 +1,145 @@
+"""The default recipe's last step: each year's hazards, as they stand on the day of use.
+
+In an extract, a longer record and a longer lead time both mean a later date. Left to themselves, their
+coefficients would take up any drift of incidence, chance included, and carry it years past the data. So the
+effect of a record's length is set without outcomes, and the calendar gets a term that is never extrapolated.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from zcor.models.compiled import Floats
+from zcor.models.records.histories import DAYS_PER_YEAR
+from zcor.models.risk.ensemble import Ensemble
+from zcor.models.risk.features.context import ENTRY_MONTHS, ENTRY_NAMES
+from zcor.models.risk.hazards import Hazards, incidence_log_odds
+from zcor.training.risk.examples import Examples
+from zcor.training.risk.poisson import Effect, PersonYears, fit_hazard, hazards_at
+
+COMPETING_MEMBER = "competing"
+LENGTH = "log_years_observed"
+
+MEMBER_PENALTY = 20.0
+ENTRY_PENALTY = 0.05
+LENGTH_PENALTY = 50.0
+CALENDAR_PENALTY = 400.0
+"""Where everyone is born together the calendar is age, and age must get the effect."""
+SURE_DRIFT = 3.0
+"""In standard errors."""
+FIXED = 1e9
+MIN_CUT = 0.2
+"""On the log scale. Records that can be cut by less are all much of one length."""
+
+
+class _Cut(NamedTuple):
+    """The inputs of the current patients, from their whole records and from shorter ones."""
+
+    whole: dict[str, Floats]
+    short: dict[str, Floats]
+    weight: Floats
+
+
+def fit_yearly_hazards(
+    examples: Examples,
+    members: Ensemble,
+    outputs: Mapping[str, Floats],
+    target: PersonYears,
+    competing: PersonYears,
+) -> tuple[Hazards, Floats]:
+    """From the members' out-of-fold `outputs`. Also gives each row's log-odds at each horizon."""
+    cohort, years = examples.cohort, members.horizons[-1]
+    inputs = {**outputs, **{name: examples.context[name] for name in ("age", LENGTH, *ENTRY_NAMES)}}
+    cut = _cut_records(examples, members, list(inputs))
+    calendar = (cohort.rows.index_date - cohort.last_day) / DAYS_PER_YEAR
+
+    def fit(time: PersonYears, names: list[str]) -> Floats:
+        effects = [*_member_effects(names, years), *entry_effects(years)]
+        effects += [Effect("age", by_year, 1.0) for by_year in _lead_times(years)]
+        return _fit_at_the_present(
+            inputs, [*effects, _length_effect(inputs, effects, time, cut)], time, calendar
+        )
+
+    of_target = [name for name in outputs if name != COMPETING_MEMBER]
+    weights = np.stack(
+        [fit(target, of_target), fit(competing, [name for name in outputs if name not in of_target])]
+    )
+    matrix = np.column_stack(list(inputs.values())).astype(np.float32)
+    log_odds = incidence_log_odds(weights, np.arange(len(inputs)), matrix, np.array(members.horizons))
+    return Hazards(list(inputs), weights), log_odds
+
+
+def entry_effects(years: int) -> list[Effect]:
+    """What counts is the time since entry in the year at risk, so these fade with the lead time too."""
+    fading = (np.exp(-12 * np.arange(years) / months) for months in ENTRY_MONTHS)
+    return [Effect(name, by_year, ENTRY_PENALTY) for name, by_year in zip(ENTRY_NAMES, fading, strict=True)]
+
+
+def _lead_times(years: int) -> tuple[Floats, Floats, Floats]:
+    """How an effect may vary over the years ahead: not at all, fading quickly, or steadily."""
+    return np.ones(years), np.exp(-np.arange(years)), np.arange(years) / 5
+
+
+def _member_effects(members: list[str], years: int) -> Iterator[Effect]:
+    """Until the data says otherwise, next year's members share the first year, and then give way."""
+    constant, fading, trend = _lead_times(years)
+    shared = len(members) > 2
+    for name in members:
+        near = shared and name.endswith("_1y")
+        yield Effect(name, constant, MEMBER_PENALTY, 0 if near else 1)
+        yield Effect(name, fading, MEMBER_PENALTY, shared * (0.5 if near else -0.5))
+        yield Effect(name, trend, MEMBER_PENALTY)
+
+
+def _cut_records(examples: Examples, members: Ensemble, names: list[str]) -> _Cut:
+    """The short length is a common one in training, so that the members know such records."""
+    cohort, current = examples.cohort, examples.cohort.current_rows()
+    weeks = max(
+        int(np.quantile(cohort.rows.index_date - cohort.observed_since, 0.25)) // 7,
+        examples.study.window_weeks,
+    )
+
+    def inputs(lookback_weeks: int | None) -> dict[str, Floats]:
+        windows = examples.windows(current, lookback_weeks)
+        columns = members.outputs(windows, cohort.histories.patients, cohort.rows.patient[current])
+        return {name: columns[:, members.names.index(name)] for name in names}
+
+    whole = inputs(None)
+    return _Cut(
+        whole, inputs(weeks) | {name: whole[name] for name in ENTRY_NAMES}, cohort.rows.represents[current]
+    )
+
+
+def _length_effect(
+    inputs: Mapping[str, Floats], effects: list[Effect], time: PersonYears, cut: _Cut
+) -> Effect:
+    """The slope at which the same people have the same mean hazard, however much of their record is read."""
+    free = Effect(LENGTH, np.ones(time.events.shape[1]), LENGTH_PENALTY)
+    weights = fit_hazard(inputs, [*effects, free], time)
+    whole, short = (cut.weight[:, None] * hazards_at(each, weights) for each in (cut.whole, cut.short))
+    lost = (cut.whole[LENGTH] - cut.short[LENGTH]) @ whole / whole.sum(axis=0)
+    if lost.min() < MIN_CUT:
+        return free
+    slopes = weights[:, list(inputs).index(LENGTH)] - np.log(whole.sum(axis=0) / short.sum(axis=0)) / lost
+    return Effect(LENGTH, slopes, FIXED, 1)
+
+
+def _fit_at_the_present(
+    inputs: Mapping[str, Floats], effects: list[Effect], time: PersonYears, calendar: Floats
+) -> Floats:
+    """Every year ahead gets the last day's incidence, by as much of the calendar's drift as is not chance."""
+    lead, cases = np.arange(time.events.shape[1]), time.events[:, 0]
+
+    def fit(penalty: float, drift: float) -> Floats:
+        by_calendar = Effect("calendar", np.ones(len(lead)), penalty, drift)
+        return fit_hazard({"calendar": calendar, **inputs}, [*effects, by_calendar], time)
+
+    drift = fit(CALENDAR_PENALTY, 0)[0, 0]
+    if drift and cases.any():
+        spread = np.average((calendar - np.average(calendar, weights=cases)) ** 2, weights=cases)
+        information = np.count_nonzero(cases) / 2 * spread  # An event is in the first year of two rows.
+        drift *= 1 - SURE_DRIFT**2 / max(drift**2 * information, SURE_DRIFT**2)
+    weights = fit(FIXED, drift)
+    weights[:, -1] -= drift * (lead + 0.5)
+    return weights[:, 1:]
