@@ -1,16 +1,12 @@
 """Append-only parts that stay in memory while they are small, and otherwise go to a private folder."""
 
-import fcntl
-import shutil
-import socket
-import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
 
 from zcor.models.errors import InputError, LimitError
+from zcor.models.files import scratch_folder
 
 MEMORY_BYTES = 64 << 20
 MAX_PART_BYTES = 2 << 30
@@ -27,7 +23,7 @@ class Spill:
         self._pieces: defaultdict[str, list[Piece]] = defaultdict(list)
         self._held = 0
         self._written: Counter[str] = Counter()
-        self._lock: BinaryIO | None = None
+        self._cleanup = ExitStack()
         self._writer = ThreadPoolExecutor(1, "spill")
         self._writing: Future[None] | None = None
 
@@ -48,14 +44,11 @@ class Spill:
 
     def remove(self) -> None:
         self._writer.shutdown()
-        if self._folder is not None:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        if self._lock is not None:
-            self._lock.close()
+        self._cleanup.close()
 
     def _flush(self) -> None:
         if self._folder is None:
-            self._folder, self._lock = _private_folder(self._scratch or Path(tempfile.gettempdir()))
+            self._folder = self._cleanup.enter_context(scratch_folder(self._scratch))
         for name, pieces in self._pieces.items():
             self._written[name] += sum(map(len, pieces))
             if self._written[name] > MAX_PART_BYTES:
@@ -75,22 +68,6 @@ def _write(folder: Path, parts: dict[str, list[Piece]]) -> None:
     for name, pieces in parts.items():
         with (folder / name).open("ab") as file:
             file.writelines(pieces)
-
-
-def _private_folder(parent: Path) -> tuple[Path, BinaryIO]:
-    """A new folder and the lock that marks it as in use. Those that killed runs left behind are removed."""
-    parent.mkdir(parents=True, exist_ok=True)
-    prefix = f"zcor-staging-{socket.gethostname()}."  # Shared storage may not carry locks between machines.
-    for lock_path in parent.glob(f"{prefix}*/lock"):
-        with suppress(OSError), lock_path.open("r+b") as abandoned:
-            fcntl.flock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(lock_path.parent)
-    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
-    lock = (folder / "unlocked").open("wb")
-    with suppress(OSError):  # Without locks, the folder is simply never taken for abandoned.
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        (folder / "unlocked").rename(folder / "lock")
-    return folder, lock
 
 
 def contents(part: Part) -> bytes:
