@@ -138,7 +138,8 @@ class Stager:
             rows, codes = self._codes.of(frame, days)
             patients, days = patients[rows], days[rows]
             self._remarks.count(
-                "Diagnoses left out for an unusable code", int(np.count_nonzero(is_unusable(codes)))
+                "Diagnoses left out for an unusable code",
+                int(np.count_nonzero(is_unusable(codes[codes < 0]))),
             )
         else:
             codes = self.drugs.of(frame)
@@ -155,10 +156,14 @@ class Stager:
         if (shards[1:] < shards[:-1]).any():
             order = shards.argsort(kind="stable")
             shards, words = shards[order], words.take(order, axis=0)
-        cuts = np.flatnonzero(shards[1:] != shards[:-1]) + 1
-        for start, piece in zip([0, *cuts], np.split(words, cuts), strict=True):
-            if len(piece):
-                self._spill.append(f"{shards[start]}.{kind}", piece.data.cast("B"))
+        ends = shards.searchsorted(
+            np.arange(len(self.patients) // SHARD_PATIENTS + 1, dtype=np.uint16), "right"
+        )
+        sizes = np.diff(ends, prepend=0)
+        for shard in sizes.nonzero()[0].tolist():
+            self._spill.append(
+                f"{shard}.{kind}", words[ends[shard] - sizes[shard] : ends[shard]].data.cast("B")
+            )
 
     def _append_line(self, name: str, values: list[Any]) -> None:
         self._spill.append(name, json.dumps(values).encode() + b"\n")

@@ -23,7 +23,7 @@ from zcor.models.readers.tables.sheets import (
 _CLUTTER = re.compile(
     rb"(?im)(?<=\n)(?:[-+=,;|\t ]*[-=]{3}[-+=,;|\t ]*"
     rb"|\(?[0-9]+ (?:rows?|row\(s\))(?: affected| selected)?\)?\.?"
-    rb"|[0-9]+ rows? in set.*?|Completion time: .*?)(?=[,;\t]*\r?(?:\n|\Z))"
+    rb"|[0-9]+ rows? in set.*?|Completion time: .*?|```[a-z]*)(?=[,;\t]*\r?(?:\n|\Z))"
 )
 _END_BYTES = 1 << 14
 

@@ -120,7 +120,7 @@ def test_two_years_of_three_digit_codes(simulated_folder, tmp_path):
     store, output = ("--store", tmp_path / "store"), tmp_path / "out.parquet"
     flags = ("--window-weeks", 52, "--horizons", 1, "--config", tmp_path / "quick.toml")
     zcor("train", tmp_path / "short", "--name", "short", *flags, *store)
-    zcor("score", tmp_path / "short", "--output", output, *store)
+    zcor("score", tmp_path / "short", "--as-of", "2009-12-31", "--output", output, *store)
     scores = pl.read_parquet(output).filter(pl.col("status") == "scored")
     assert (scores["entropy_cat4_length"] == 0).mean() > 0.25
     assert scores["probability_1y"].is_between(0, 1, closed="none").all()
