@@ -66,13 +66,14 @@ def conditions(count: int) -> list[dict[str, Any]]:
 
 
 def claim(codes: int, lines: int) -> dict[str, Any]:
+    """Every line points at every code, since the codes share one sequence number."""
     return {
         "resourceType": "Claim",
         "status": "active",
         "use": "claim",
         "patient": {"reference": "Patient/p"},
-        "diagnosis": [{"sequence": n + 1, "diagnosisCodeableConcept": concept(n)} for n in range(codes)],
-        "item": [{"sequence": n + 1, "servicedDate": day(n)} for n in range(lines)],
+        "diagnosis": [{"sequence": 1, "diagnosisCodeableConcept": concept(n)} for n in range(codes)],
+        "item": [{"diagnosisSequence": [1], "servicedDate": day(n)} for n in range(lines)],
     }
 
 
@@ -131,7 +132,7 @@ CASES = {
     "fhir-numbers": Case(FHIR, lambda: numbers(3_000_000), REFUSED),
     "fhir-numbers-1mb": Case(FHIR, lambda: numbers(490_000), REFUSED),
     "fhir-claim": Case(FHIR + AS_OF, lambda: bundle(PERSON, claim(250, 600)), EITHER),
-    "fhir-claims-1mb": Case(FHIR + AS_OF, lambda: bundle(PERSON, *[claim(250, 600)] * 17), EITHER),
+    "fhir-claims-1mb": Case(FHIR + AS_OF, lambda: bundle(PERSON, *[claim(250, 600)] * 15), EITHER),
     "fhir-largest": Case(FHIR + AS_OF, lambda: bundle(PERSON, *conditions(160_000))),
     "cds-numbers": Case(CDS, lambda: hook(numbers(3_000_000)), REFUSED),
     "cds-largest": Case(CDS + AS_OF, lambda: hook(bundle(*conditions(160_000)))),

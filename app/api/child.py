@@ -35,13 +35,7 @@ class Child:
     async def run(self, work: Callable[[], Result], threads: Executor) -> Result:
         if self._process is None or self._process.poll() is not None:
             self.stop()
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,  # A library's dying words could quote the data.
-                process_group=0,  # Ctrl-C is for the server, which lets requests finish.
-            )
+            self._process = await asyncio.to_thread(_start)
         process = self._process
         running = asyncio.get_running_loop().run_in_executor(threads, self._exchange, process, work)
         result: Result
@@ -80,6 +74,16 @@ class Child:
 
     def _growth(self) -> int:
         return _memory(self._process.pid) - self._idle_bytes if self._process and self._idle_bytes else 0
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,  # A library's dying words could quote the data.
+        process_group=0,  # Ctrl-C is for the server, which lets requests finish.
+    )
 
 
 def _memory(pid: int) -> int:

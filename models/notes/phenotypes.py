@@ -32,9 +32,14 @@ class Phenotype(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Term
-    terms: tuple[Term, ...] = Field((), max_length=MAX_TERMS, description="The name alone if left out.")
+    terms: tuple[Term, ...] = Field(
+        (), max_length=MAX_TERMS, fail_fast=True, description="The name alone if left out."
+    )
     exclude: tuple[Term, ...] = Field(
-        (), max_length=MAX_TERMS, description="Longer phrases that hold a term and mean something else."
+        (),
+        max_length=MAX_TERMS,
+        fail_fast=True,
+        description="Longer phrases that hold a term and mean something else.",
     )
 
     def with_synonyms(self, vocabulary: Vocabulary) -> "Phenotype":

@@ -20,6 +20,7 @@ from zcor.models.notes.model import NotesModel
 from zcor.models.notes.phenotypes import Phenotype
 from zcor.models.notes.stays import Note, Stay
 from zcor.models.notes.vocabulary import Vocabulary
+from zcor.models.records.parsing import FEW_FIELDS
 
 MAX_CHARACTERS = 5_000_000
 """Of a text, of a stay's notes together, and of a request's spans together."""
@@ -45,6 +46,7 @@ Time = Annotated[
 
 class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+    _few_fields = model_validator(mode="before")(FEW_FIELDS.func)
 
     def __repr_args__(self) -> list[tuple[str, object]]:
         return []  # The fields are patient data.
@@ -82,7 +84,9 @@ class StayRequest(_Body):
     patient_id: str | None = Field(None, min_length=1, max_length=256)
     admitted_at: Time
     as_of: Time | None = Field(None, description="Nothing later is read. A date means the end of that day.")
-    phenotype: Phenotype | None = Field(None, description="Decide this by the rule, in place of a model.")
+    phenotype: Annotated[Phenotype, FEW_FIELDS] | None = Field(
+        None, description="Decide this by the rule, in place of a model."
+    )
     notes: list[NoteRecord] = Field(max_length=MAX_NOTES, fail_fast=True)
 
     @field_validator("phenotype", mode="before", json_schema_input_type=Phenotype | str | None)

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from pydantic import ValidationError
 
 from tests.servers import ZCOR
+from zcor.models.notes.requests import StayRequest
 
 ROOT = Path(__file__).parents[3]
 STAY = json.loads((ROOT / "examples" / "stay.json").read_text())
@@ -92,3 +94,12 @@ def test_the_tutorial(tmp_path, serve):
     answer = serve(tmp_path / "store").client.post("/v1/notes/phenotype", json=body).json()
     assert [day["score"] for day in answer["days"]] == patient["score"].to_list()
     assert answer["model"]["demo"] and table["demo"].all()
+
+
+def test_errors_are_not_built_in_bulk():
+    unknown, stay = dict.fromkeys(map(str, range(5000)), 0), {"admitted_at": "2020-01-01", "notes": []}
+    phenotypes = (unknown, {"name": "gout", "terms": [1] * 5000}, {"name": "gout", "exclude": [1] * 5000})
+    for body in (unknown, stay | {"notes": [unknown]}, *(stay | {"phenotype": each} for each in phenotypes)):
+        with pytest.raises(ValidationError) as raised:
+            StayRequest.model_validate(body)
+        assert raised.value.error_count() == 1
