@@ -21,18 +21,13 @@ class Examples:
         self.third, self.fold = split.third[cohort.rows.patient], split.fold[cohort.rows.patient]
         self._observed_since = cohort.observed_since
 
-    def windows(self, rows: Ints | slice = slice(None), lookback_weeks: int | None = None) -> Windows:
-        patient, index_date, *_ = self.cohort.rows
-        return open_windows(
-            self.cohort.histories.diagnoses,
-            patient[rows],
-            index_date[rows],
-            self._observed_since[rows],
-            self.study.model_copy(update={"lookback_weeks": lookback_weeks})
-            if lookback_weeks
-            else self.study,
-            self.vocabulary.categories,
-        )
+    def windows(self, rows: Ints | slice = slice(None), cut_to_weeks: int | None = None) -> Windows:
+        patient, index_date, since, study = *self.cohort.rows[:2], self._observed_since, self.study
+        if cut_to_weeks:
+            since = np.maximum(since, index_date - 7 * cut_to_weeks + 1)
+            study = study.model_copy(update={"lookback_weeks": cut_to_weeks})
+        diagnoses, categories = self.cohort.histories.diagnoses, self.vocabulary.categories
+        return open_windows(diagnoses, patient[rows], index_date[rows], since[rows], study, categories)
 
     @cached_property
     def terms(self) -> Terms:

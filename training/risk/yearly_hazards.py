@@ -29,15 +29,17 @@ CALENDAR_PENALTY = 400.0
 SURE_DRIFT = 3.0
 """In standard errors."""
 FIXED = 1e9
-MIN_CUT = 0.2
-"""On the log scale. Records that can be cut by less are all much of one length."""
+CUT_QUANTILES = (0.03, 0.1, 0.2, 0.4)
+"""Of the lengths of record in training, so that the members know such records."""
+CUT_PATIENTS = 2_000
+CUT_PENALTY = 1e-3
 
 
 class _Cut(NamedTuple):
-    """The inputs of the current patients, from their whole records and from shorter ones."""
+    """The inputs of some current patients, from their whole records and from shorter ones."""
 
     whole: dict[str, Floats]
-    short: dict[str, Floats]
+    shorter: list[dict[str, Floats]]
     weight: Floats
 
 
@@ -58,7 +60,7 @@ def fit_yearly_hazards(
         effects = [*_member_effects(names, years), *entry_effects(years)]
         effects += [Effect("age", by_year, 1.0) for by_year in _lead_times(years)]
         return _fit_at_the_present(
-            inputs, [*effects, _length_effect(inputs, effects, time, cut)], time, calendar
+            inputs, [*effects, *_length_effects(inputs, effects, time, cut)], time, calendar
         )
 
     of_target = [name for name in outputs if name != COMPETING_MEMBER]
@@ -93,36 +95,34 @@ def _member_effects(members: list[str], years: int) -> Iterator[Effect]:
 
 
 def _cut_records(examples: Examples, members: Ensemble, names: list[str]) -> _Cut:
-    """The short length is a common one in training, so that the members know such records."""
     cohort, current = examples.cohort, examples.cohort.current_rows()
-    weeks = max(
-        int(np.quantile(cohort.rows.index_date - cohort.observed_since, 0.25)) // 7,
-        examples.study.window_weeks,
-    )
+    current = current[:: len(current) // CUT_PATIENTS + 1]
 
-    def inputs(lookback_weeks: int | None) -> dict[str, Floats]:
-        windows = examples.windows(current, lookback_weeks)
+    def inputs(weeks: int | None) -> dict[str, Floats]:
+        windows = examples.windows(current, weeks)
         columns = members.outputs(windows, cohort.histories.patients, cohort.rows.patient[current])
         return {name: columns[:, members.names.index(name)] for name in names}
 
-    whole = inputs(None)
-    return _Cut(
-        whole, inputs(weeks) | {name: whole[name] for name in ENTRY_NAMES}, cohort.rows.represents[current]
-    )
+    days = np.quantile(cohort.rows.index_date - cohort.observed_since, CUT_QUANTILES)
+    return _Cut(inputs(None), [inputs(int(each) // 7 + 1) for each in days], cohort.rows.represents[current])
 
 
-def _length_effect(
+def _length_effects(
     inputs: Mapping[str, Floats], effects: list[Effect], time: PersonYears, cut: _Cut
-) -> Effect:
-    """The slope at which the same people have the same mean hazard, however much of their record is read."""
-    free = Effect(LENGTH, np.ones(time.events.shape[1]), LENGTH_PENALTY)
-    weights = fit_hazard(inputs, [*effects, free], time)
-    whole, short = (cut.weight[:, None] * hazards_at(each, weights) for each in (cut.whole, cut.short))
-    lost = (cut.whole[LENGTH] - cut.short[LENGTH]) @ whole / whole.sum(axis=0)
-    if lost.min() < MIN_CUT:
-        return free
-    slopes = weights[:, list(inputs).index(LENGTH)] - np.log(whole.sum(axis=0) / short.sum(axis=0)) / lost
-    return Effect(LENGTH, slopes, FIXED, 1)
+) -> list[Effect]:
+    """Those that give the same people the same mean hazard, however much of their record is read."""
+    names = (LENGTH, *ENTRY_NAMES)
+    free = [Effect(name, np.ones(time.events.shape[1]), LENGTH_PENALTY) for name in names]
+    weights = fit_hazard(inputs, [*effects, *free], time)
+    whole = cut.weight[:, None] * hazards_at(cut.whole, weights)
+    gaps, changes = [], []
+    for short in cut.shorter:
+        by_members = cut.weight @ hazards_at(short | {name: cut.whole[name] for name in names}, weights)
+        gaps.append(np.log(whole.sum(axis=0) / by_members))
+        changes.append([np.average(short[name] - cut.whole[name], weights=whole[:, 0]) for name in names])
+    change = np.array(changes)
+    slopes = np.linalg.solve(change.T @ change + CUT_PENALTY * np.eye(len(names)), change.T @ np.array(gaps))
+    return [Effect(name, by_year, FIXED, 1) for name, by_year in zip(names, slopes, strict=True)]
 
 
 def _fit_at_the_present(
