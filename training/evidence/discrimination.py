@@ -98,6 +98,18 @@ def point(sample: Sample, flagged: Bools) -> Point | None:
         )
 
 
+def at_threshold(sample: Sample, flagged: Bools) -> dict[str, Estimate | None] | None:
+    """The main rates of `point`, with their intervals."""
+    if point(sample, flagged) is None:
+        return None
+    return {
+        "flagged": sample.share(flagged),
+        "sensitivity": sample.take(sample.case).share(flagged[sample.case]),
+        "specificity": sample.take(~sample.case).share(~flagged[~sample.case]),
+        "ppv": sample.take(flagged).share(sample.case[flagged]),
+    }
+
+
 def at_specificity(sample: Sample, score: Floats, specificity: float) -> Point | None:
     """At the lowest threshold that reaches this specificity in the sample."""
     controls = ~sample.case

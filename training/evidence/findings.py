@@ -1,8 +1,6 @@
 """Everything that a report says about one horizon, as data. What would rest on a few patients is None."""
 
-import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +12,8 @@ from zcor.training.evidence.calibration import calibration, net_benefit, risk_gr
 from zcor.training.evidence.discrimination import Ranking, at_specificity, curve, mann_whitney_p, point
 from zcor.training.evidence.predictions import MODEL, Predictions
 from zcor.training.evidence.sample import Estimate
-from zcor.training.reports.numbers import is_small
-
-Json = dict[str, Any]
+from zcor.training.reports.numbers import Json as Json
+from zcor.training.reports.numbers import is_small, round_up
 
 SPECIFICITIES = (95, 99)
 PAPER_AGES = (50, 65)
@@ -90,8 +87,7 @@ def aucs(predicted: Predictions, rows: Bools) -> Json | None:
     if not sample.is_enough():
         return None
     return {
-        # Exact counts of overlapping groups could be subtracted to count a few patients.
-        "cases_rounded_up": 10 * math.ceil(sample.patients(sample.case) / 10),
+        "cases_rounded_up": round_up(sample.patients(sample.case)),
         "auc": Estimate.of(Ranking(sample, predicted.scores[MODEL][rows]).auc()),
         "age_sex_auc": Estimate.of(Ranking(sample, predicted.scores["age_sex"][rows]).auc()),
     }

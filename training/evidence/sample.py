@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from zcor.models.compiled import Bools, Floats, Ints
 from zcor.models.store.artifact import MIN_PATIENTS
+from zcor.training.reports.numbers import is_small
 
 RESAMPLES = 400
 
@@ -68,6 +69,18 @@ class Sample:
 
     def mean(self, values: Floats | Bools) -> float:
         return float(np.average(values, weights=self.weight))
+
+    def share(self, having: Bools) -> Estimate | None:
+        """None if there are few patients on either side."""
+        sides = self.patients(having), self.patients(~having)
+        if any(map(is_small, sides)) or not any(sides):
+            return None
+        if all(sides):
+            with np.errstate(invalid="ignore"):
+                return Estimate.of(self.total(having) / self.total())
+        # Resamples of none or all never vary, so this is Clopper and Pearson's interval.
+        bound = 0.025 ** (1 / sum(sides))
+        return Estimate(1.0, bound, 1.0) if sides[0] else Estimate(0.0, 0.0, 1 - bound)
 
     def safe_cuts(self, score: Floats, candidates: Floats) -> Floats:
         """Those thresholds, ascending, that leave enough cases and non-cases above, below and between them.

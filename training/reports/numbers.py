@@ -10,6 +10,8 @@ import numpy as np
 
 from zcor.models.store.artifact import MIN_PATIENTS
 
+Json = dict[str, Any]
+
 MISSING = "–"
 SIGNIFICANT_DIGITS = 6
 
@@ -21,6 +23,11 @@ def is_small(count: float) -> bool:
 def suppress(count: int) -> int | None:
     """A count as JSON may hold it: None from 1 to 10."""
     return None if is_small(count) else int(count)
+
+
+def round_up(count: int) -> int:
+    """To tens. Exact counts of overlapping groups could be subtracted to count a few patients."""
+    return 10 * math.ceil(count / 10)
 
 
 def suppress_parts(counts: Sequence[int]) -> list[int | None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from zcor.training.evidence.fairness import AGREEMENT
 from zcor.training.evidence.findings import Json
 from zcor.training.evidence.page.words import (
     TOO_FEW,
@@ -14,9 +15,6 @@ from zcor.training.evidence.page.words import (
 )
 from zcor.training.reports.document import Block, Bullets, Section, Table
 from zcor.training.reports.numbers import percent
-
-AGREEMENT = (0.8, 1.25)
-"""Wider than the tolerance on all years together, since these figures rest on one year or two."""
 
 
 def agrees(ratio: Json) -> bool:

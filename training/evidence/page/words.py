@@ -7,7 +7,7 @@ from zcor.training.evidence.baselines import BASELINES
 from zcor.training.evidence.findings import BOTH_SEXES, Json
 from zcor.training.evidence.predictions import MODEL
 from zcor.training.reports.document import Table
-from zcor.training.reports.numbers import decimal
+from zcor.training.reports.numbers import MISSING, decimal, percent
 
 PREDICTORS = {MODEL: "This model", **BASELINES}
 SEX_NAMES = {BOTH_SEXES: "Both", "F": "Women", "M": "Men"}
@@ -56,6 +56,15 @@ def interval(estimate: Json, write: Callable[[float | None], str] = decimal) -> 
 def with_interval(estimate: Json, write: Callable[[float | None], str] = decimal) -> str:
     value = write(estimate["value"])
     return value if estimate["value"] is None else f"{value} ({interval(estimate, write)})"
+
+
+def estimate_cell(estimate: Json | None, write: Callable[[float | None], str] = decimal) -> str:
+    return with_interval(estimate, write) if estimate else MISSING
+
+
+def points(share: float | None) -> str:
+    """A percentage without its sign, for a column whose title has it."""
+    return percent(share).rstrip("%")
 
 
 def two_places(value: float | None) -> str:
