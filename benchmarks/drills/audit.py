@@ -1,5 +1,6 @@
 """Drills of the audit: it holds every answer that was given, once, and no other."""
 
+import time
 from collections.abc import Iterator
 
 from benchmarks.drills.site import Site
@@ -24,10 +25,11 @@ def paging(site: Site) -> Iterator[str]:
                 read += [(record["sequence"], record["id"], record["position"]) for record in page]
                 return bool(page)
 
-            with drills.traffic(server, 32, pause=0.1) as seen:
+            with drills.traffic(server, 32, pause=0.5) as seen:
                 job = server.submit(simulated(PATIENTS), params={"as_of": "last"})
                 while not (state := server.client.get(job.headers["location"]).json())["finished"]:
                     read_page()
+                    time.sleep(0.02)  # The job has a low priority, and must not be starved.
             while read_page():
                 pass
         assert state["status"] == "succeeded", state

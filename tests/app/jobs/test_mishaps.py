@@ -4,7 +4,8 @@ import json
 import os
 import signal
 import socket
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 
 import polars as pl
 import pytest
@@ -76,12 +77,28 @@ def test_stalled_uploads_take_no_place_in_the_queue(server):
     wait_for(lambda: not any(server.state.glob("jobs/*/upload")))
 
 
-def test_ctrl_c_with_a_request_under_way_does_not_fail_the_job(server):
+def test_a_job_that_fails_while_it_is_audited_leaves_no_records(server):
+    fault = "BEFORE INSERT ON audit_records WHEN new.position >= 4000 BEGIN SELECT raise(ABORT, 'fault'); END"
+    with closing(sqlite3.connect(server.state / "zcor.sqlite", timeout=60)) as database:
+        database.execute(f"CREATE TRIGGER fault {fault}")
+        state = server.finished(server.client.post("/v1/jobs", files=FORM, params=LAST))
+        database.execute("DROP TRIGGER fault")
+    assert state["status"] == "failed"
+    wait_for(lambda: not server.audit(id=state["id"]), 20)
+
+
+def test_ctrl_c_with_a_request_under_way_fails_no_job_and_changes_no_date(server):
     job = server.client.post("/v1/jobs", files=FORM, params=LAST)
+    waiting = server.client.post("/v1/jobs", json=[{**PATIENT, "as_of": None}])
     with open_request(server, "/v1/score"):  # It keeps the service from ending at once.
         wait_for((server.state / "jobs" / job.json()["id"] / "scratch").exists)
         os.killpg(server.process.pid, signal.SIGINT)
         wait_for(lambda: '"job ended","job":"' + job.json()["id"] in server.log())
     assert server.process.wait(60) == 0
+    order = server.state / "jobs" / waiting.json()["id"] / "order.json"
+    saved = json.loads(order.read_text())
+    order.write_text(json.dumps({**saved, "accepted": "2021-03-04"}))  # As if the stop had lasted years.
     server.start()
     assert server.finished(job)["status"] == "succeeded"
+    assert saved["accepted"]
+    assert server.client.get(server.finished(waiting)["results"]).json()["as_of"] == "2021-03-04"
