@@ -1,5 +1,6 @@
 """Mapping a function over shards: on this machine's threads, or on a Dask cluster."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -67,6 +68,10 @@ def on_threads(tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         yield from _in_order(map(pool.submit, tasks), threads)
 
 
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
+
+
 def _on_cluster(
     function: Callable[[Histories], Result], shards: Iterable[Shard], address: str
 ) -> Iterator[Result]:
@@ -96,6 +101,8 @@ def _on_cluster(
                 wait_for_worker()
         return future.result()
 
+    # Dask would log its attempts to reconnect with a traceback, beside the error that is raised here.
+    logging.getLogger("distributed.client").addFilter(_has_no_traceback)
     with client:
         try:
             wait_for_worker()
