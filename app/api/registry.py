@@ -62,6 +62,8 @@ class Registry:
         if self.refused and not self.active:
             raise ArtifactError("; ".join(self.refused.values()))
         if not self.active:
+            for name in store.waiting():
+                store.active(name)  # Its error says how to promote one.
             raise ModelNotFoundError(
                 f"the store {store.root} is empty: train or import a model, or use --demo"
             )

@@ -49,14 +49,30 @@ def show(reference: Reference, demo: DemoOption = False, store: StoreOption = DE
 
 @models.command()
 def promote(
-    reference: Annotated[str, typer.Argument(metavar="NAME@VERSION")], store: StoreOption = DEFAULT_STORE
+    reference: Annotated[str, typer.Argument(metavar="NAME@VERSION")],
+    why: Annotated[str | None, typer.Option(metavar="TEXT", help="The reason, for the history.")] = None,
+    who: Annotated[str | None, typer.Option(metavar="NAME", help="Who decided. Default: your login.")] = None,
+    store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Make a version the active one. An earlier version rolls back. A running service follows."""
     if not reference.partition("@")[2]:
         raise ModelNotFoundError(
             "say which version to promote, as NAME@VERSION; `zcor models list` shows them"
         )
-    print(f"{_open(store).promote(reference).reference} is active")
+    print(f"{_open(store).promote(reference, why, who).reference} is active")
+
+
+@models.command()
+def history(name: Annotated[str, typer.Argument(metavar="NAME")], store: StoreOption = DEFAULT_STORE) -> None:
+    """Who made each version active, when and why. The last is in use."""
+    from zcor.app.commands.columns import print_columns
+
+    rows = []
+    for each in _open(store).history(name.partition("@")[0]):
+        when = f"{each.when:%Y-%m-%dT%H:%M:%SZ}" if each.when else "unrecorded"
+        cells = (when, each.version, each.account, each.who, each.why)
+        rows.append([" ".join((cell or "-").split()) for cell in cells])
+    print_columns(("WHEN", "VERSION", "ACCOUNT", "WHO", "WHY"), rows)
 
 
 @models.command()
@@ -106,10 +122,10 @@ def export(
 def import_model(
     archive: Annotated[Path, typer.Argument(metavar="FILE.zip")], store: StoreOption = DEFAULT_STORE
 ) -> None:
-    """Add an exported version. Unless it is its name's first, it waits for `promote`."""
+    """Add an exported version. Unless it is its name's first and beats chance, it waits for `promote`."""
     from zcor.models.store.archive import import_archive
 
     opened = _open(store)
     artifact = import_archive(archive, opened)
-    active = opened.active(artifact.manifest.name) == artifact.manifest.version
-    print(f"{artifact.reference} is {'active' if active else 'in the store, and waits for promotion'}")
+    state = "active" if opened.is_active(artifact) else "in the store, and waits for promotion"
+    print(f"{artifact.reference} is {state}")

@@ -21,6 +21,7 @@ from zcor.models.risk.results import meds_writer, refuse_to_overwrite, write_res
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import Scores
 from zcor.models.store.artifact import REPORT, Artifact
+from zcor.models.store.promotions import Promotion
 from zcor.models.store.store import Store
 
 if TYPE_CHECKING:
@@ -50,9 +51,15 @@ class Model:
         files = {name: self._artifact.read(name) for name in (REPORT, RESULTS)}
         return Report(files, by_horizon(self._artifact.manifest.details["metrics"]))
 
-    def promote(self) -> None:
+    @property
+    def history(self) -> pl.DataFrame:
+        """Every promotion of this name, oldest first: `version`, `when`, `who`, `account` and `why`."""
+        schema = dict.fromkeys(Promotion.model_fields, pl.String) | {"when": pl.Datetime(time_zone="UTC")}
+        return pl.DataFrame(list(map(dict, self._store.history(self.name))), schema)
+
+    def promote(self, why: str | None = None, who: str | None = None) -> None:
         """Make this the version that its name stands for. A running service follows."""
-        self._store.promote(self.reference)
+        self._store.promote(self.reference, why, who)
 
     def score(
         self,

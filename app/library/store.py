@@ -10,6 +10,7 @@ from zcor.app.console import log, progress_bar
 from zcor.models.files import atomically
 from zcor.models.store import DEFAULT_STORE
 from zcor.models.store.artifact import Artifact
+from zcor.models.store.promotions import unproven
 from zcor.models.store.store import Store
 
 
@@ -35,6 +36,8 @@ def demo_store() -> Path:
 
 
 def advise_promotion(store: Store, artifact: Artifact) -> None:
-    """Only a name's first version becomes active by itself."""
-    if store.active(artifact.manifest.name) != artifact.manifest.version:
+    """Say so if it did not become active by itself."""
+    if not store.is_active(artifact):
+        if reason := unproven(artifact.manifest):
+            log.warning("This version is not active, and %s.", reason)
         log.warning("To put this version to use: zcor models promote %s", artifact.reference)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version as installed_version
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +20,7 @@ from zcor.models.store.artifact import (
     Manifest,
     sha256,
 )
-
-ACTIVE = "ACTIVE"
+from zcor.models.store.promotions import ACTIVE, Promotion, activate, read_history, unproven
 
 
 class Listing(NamedTuple):
@@ -40,28 +40,51 @@ class Store:
         self.roots = [root] if overlay is None else [root, overlay]
 
     def names(self, kind: Kind | None = None) -> list[str]:
+        """Those that have an active version."""
         folders = {path.parent.name for root in self.roots for path in root.glob(f"*/{ACTIVE}")}
         names = sorted(name for name in folders if re.fullmatch(NAME_PATTERN, name))
         return [name for name in names if kind is None or self.open(name).manifest.kind == kind]
 
+    def waiting(self) -> list[str]:
+        """The names of which no version has been promoted."""
+        folders = (path for root in self.roots for path in root.glob("*/"))
+        names = {path.name for path in folders if re.fullmatch(NAME_PATTERN, path.name) and _versions(path)}
+        return sorted(names - set(self.names()))
+
     def versions(self, name: str) -> list[str]:
         """Oldest first."""
-        entries = (path.name for path in self._folder(name).iterdir())
-        return sorted(entry for entry in entries if re.fullmatch(VERSION_PATTERN, entry))
+        return _versions(self._folder(name))
 
     def active(self, name: str) -> str:
-        version = (self._folder(name) / ACTIVE).read_text(errors="replace").strip()
+        if not (file := self._folder(name) / ACTIVE).exists():
+            newest = f"{name}@{self.versions(name)[-1]}"
+            raise ModelNotFoundError(
+                f"model {name} has no active version: name one, as {newest}, or read its report and then "
+                f"run `zcor models promote {newest}`"
+            )
+        version = file.read_text(errors="replace").strip()
         if not re.fullmatch(VERSION_PATTERN, version):
             raise ArtifactError(f"model {name} is damaged: {ACTIVE} names no version; promote one")
         return version
 
+    def is_active(self, artifact: Artifact) -> bool:
+        name = artifact.manifest.name
+        return name in self.names() and self.active(name) == artifact.manifest.version
+
+    def history(self, name: str) -> list[Promotion]:
+        """Oldest first, so the last is of the active version."""
+        promotions = read_history(self._folder(name))
+        if name in self.names() and self.active(name) not in [each.version for each in promotions[-1:]]:
+            promotions.append(Promotion(version=self.active(name)))
+        return promotions
+
     def catalogue(self) -> list[Listing]:
         """Every version, the damaged ones too."""
-        listings = []
-        for name in self.names():
+        listings, waiting = [], self.waiting()
+        for name in sorted([*self.names(), *waiting]):
             active = ""
             try:
-                active = self.active(name)
+                active = "" if name in waiting else self.active(name)
             except ArtifactError as error:
                 listings.append(Listing(name, "", False, None, str(error)))
             for version in sorted({*self.versions(name), active} - {""}):
@@ -83,7 +106,7 @@ class Store:
     def resolve(self, kind: Kind, reference: str | None) -> Artifact:
         """The model named, else the only one of its kind."""
         if reference is None:
-            names = self.names(kind)
+            names = self.names(kind) or [name for name in self.waiting() if self._kind(name) == kind][:1]
             if not names:
                 raise ModelNotFoundError(f"the store has no {kind} model: train or import one, or use --demo")
             if len(names) > 1:
@@ -100,21 +123,27 @@ class Store:
         """Refuse a name that `save` would refuse, before long work starts."""
         if not re.fullmatch(NAME_PATTERN, name):
             raise InputError("a model's name has up to 64 letters, digits, dots, dashes and underscores")
-        if name in self.names() and (held := self.open(name).manifest.kind) != kind:
+        if name in (*self.names(), *self.waiting()) and (held := self._kind(name)) != kind:
             raise InputError(f"the name {name} belongs to a {held} model: choose another")
 
     def save(
-        self, name: str, kind: Kind, *, demo: bool, details: dict[str, Any], files: Mapping[str, bytes]
+        self,
+        name: str,
+        kind: Kind,
+        *,
+        demo: bool,
+        details: dict[str, Any],
+        files: Mapping[str, bytes],
+        version: str | None = None,
     ) -> Artifact:
-        """Write a new version. A name's first version becomes active."""
+        """Write a new version. Files that are to name theirs take it from `new_version` first."""
         self.check_name(name, kind)
-        now = datetime.now(UTC)
         manifest = Manifest(
             format_version=FORMAT_VERSION,
             name=name,
-            version=f"{now:%Y%m%d-%H%M%S-%f}"[:-3],
+            version=version or new_version(),
             kind=kind,
-            created=now,
+            created=datetime.now(UTC),
             zcor_version=installed_version("zcor"),
             demo=demo,
             details=details,
@@ -124,28 +153,44 @@ class Store:
         return self.add(manifest, files)
 
     def add(self, manifest: Manifest, files: Mapping[str, bytes]) -> Artifact:
-        """Write a version that was made here or elsewhere. Adding the same one again changes nothing."""
+        """Write a version that was made here or elsewhere. Adding the same one again changes nothing.
+
+        It becomes active if its name has no active version, unless it is `unproven`.
+        """
         self.check_name(manifest.name, manifest.kind)
         folder = self.root / manifest.name / manifest.version
         if not folder.exists():
             _write(folder, {**files, MANIFEST: manifest.model_dump_json(indent=1).encode()})
         elif Artifact.open(folder).manifest.checksum != manifest.checksum:
             raise InputError(f"the store already has a different {manifest.name}@{manifest.version}")
-        if not (folder.parent / ACTIVE).exists():
-            _activate(folder)
+        if not (folder.parent / ACTIVE).exists() and not unproven(manifest):
+            activate(folder, "Automatic: the name had no active version")
         return Artifact.open(folder)
 
-    def promote(self, reference: str) -> Artifact:
+    def promote(self, reference: str, why: str | None = None, who: str | None = None) -> Artifact:
         artifact = self.open(reference)
         artifact.verify()
-        _activate(artifact.folder)
+        activate(artifact.folder, why, who)
         return artifact
 
+    def _kind(self, name: str) -> Kind:
+        return self.open(name if name in self.names() else f"{name}@{self.versions(name)[-1]}").manifest.kind
+
     def _folder(self, name: str) -> Path:
-        for root in self.roots:
-            if re.fullmatch(NAME_PATTERN, name) and (root / name / ACTIVE).exists():
-                return root / name
+        folders = [root / name for root in self.roots] if re.fullmatch(NAME_PATTERN, name) else []
+        for folder in chain(
+            (each for each in folders if (each / ACTIVE).exists()), filter(_versions, folders)
+        ):
+            return folder
         raise ModelNotFoundError("the store has no model of that name; `zcor models list` shows what it has")
+
+
+def new_version() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3]
+
+
+def _versions(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*") if re.fullmatch(VERSION_PATTERN, path.name))
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -156,8 +201,3 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
                 (draft / file).write_bytes(content)
     except OSError as error:
         raise InputError(f"cannot write the model to {folder.parent}: {error.strerror}") from None
-
-
-def _activate(folder: Path) -> None:
-    with atomically(folder.parent / ACTIVE, shared=True) as draft:
-        draft.write_text(folder.name + "\n")

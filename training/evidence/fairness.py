@@ -44,7 +44,7 @@ class Scored(NamedTuple):
     age: Floats
 
     def take(self, rows: Bools | Ints) -> "Scored":
-        return Scored(self.sample.take(rows), *(column[rows] for column in self[1:]))
+        return Scored._make([self.sample.take(rows), *(column[rows] for column in self[1:])])
 
 
 def age_groups(age: Floats, edges: Sequence[int] = AGE_EDGES) -> pl.Series:

@@ -52,6 +52,20 @@ def test_a_second_name_does_not_unseat_a_running_default(store):
     assert "ZCOR_MODEL" in registry(store, state="fresh").fault()
 
 
+def test_a_name_with_no_active_version_disturbs_nothing_until_it_is_promoted(store):
+    metrics = {"1": {"auc_interval": [0.446, 0.622]}}
+    weak = store.save("a", "risk", demo=False, details={"metrics": metrics}, files={"number": b"2"})
+    with pytest.raises(ModelNotFoundError, match="promote"):
+        registry(store)
+    save(store, "b", 1)
+    models = registry(store)
+    assert models.fault() is None and not models.refused
+    assert (models.find("risk", None).model, models.find("risk", weak.reference).model) == (1, 2)
+    store.promote(weak.reference)
+    models.refresh()
+    assert (models.find("risk", None).model, models.find("risk", "a").model) == (1, 2)
+
+
 def test_a_promotion_moves_the_name_but_not_a_pinned_version(store):
     first, second = save(store, "a", 1), save(store, "a", 2)
     following, pinned = registry(store), registry(store, {"risk": first.reference})

@@ -21,7 +21,10 @@ def test_a_model_goes_to_another_site_is_promoted_there_and_its_damage_is_found(
         assert told in models(there, "import", tmp_path / "m.zip")
     with pytest.raises(ModelNotFoundError, match="which version"):
         models(there, "promote", "m")
-    models(there, "promote", second.reference)
+    models(there, "promote", second.reference, "--who", "Dr Osei", "--why", "Signed\nin May")
+    _, automatic, promoted = models(there, "history", "m").splitlines()
+    assert first.manifest.version in automatic and "Automatic" in automatic
+    assert second.manifest.version in promoted and promoted.endswith("Dr Osei  Signed in May")
     assert json.loads(models(there, "show", "m"))["version"] == second.manifest.version
     assert [line.split()[3] for line in models(there, "list").splitlines()] == ["ACTIVE", "demo:", "yes"]
     assert models(there, "verify").count("is intact") == 2

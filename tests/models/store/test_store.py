@@ -1,6 +1,8 @@
+import getpass
 import io
 import json
 import resource
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -28,6 +30,61 @@ def test_only_the_first_version_is_active_until_another_is_promoted(store):
         (first.manifest.version, False),
         (second.manifest.version, True),
     ]
+
+
+def judged(store, metrics, name="m"):
+    metrics = {years: {"auc_interval": found} if found else {} for years, found in metrics.items()}
+    return store.save(name, "risk", demo=False, details={"metrics": metrics}, files={})
+
+
+@pytest.mark.parametrize(
+    ("metrics", "active"),
+    [
+        ({"1": [0.446, 0.622]}, False),
+        ({"1": None}, False),
+        ({"0": [0.8, 0.9], "1": [0.446, 0.622]}, False),
+        ({"0": [0.8, 0.9]}, True),
+        ({"1": [0.446, 0.622], "5": [0.51, 0.7], "10": None}, True),
+    ],
+)
+def test_a_first_version_is_active_only_if_it_beats_chance(store, metrics, active):
+    assert store.is_active(judged(store, metrics)) == active
+
+
+def test_a_name_with_no_active_version_is_listed_opened_and_promoted(store):
+    weak = judged(store, {"1": [0.446, 0.622]})
+    assert [(each.name, each.active, each.fault) for each in store.catalogue()] == [("m", False, "")]
+    assert store.resolve("risk", weak.reference) == weak and store.history("m") == []
+    for reference in (None, "m"):
+        with pytest.raises(ModelNotFoundError, match=f"no active version.*promote {weak.reference}"):
+            store.resolve("risk", reference)
+    with pytest.raises(InputError, match="belongs to a risk model"):
+        save(store, "m", "notes")
+    other = save(store, "other")
+    assert store.names() == ["other"] and store.resolve("risk", None) == other
+    assert store.is_active(store.promote(weak.reference))
+
+
+def test_every_promotion_is_recorded_even_at_the_same_moment(store):
+    first, second = save(store), save(store)
+    store.promote(second.reference, "Approved", "Dr Osei")
+    _, entry = store.history("m")
+    assert (entry.version, entry.who, entry.why) == (second.manifest.version, "Dr Osei", "Approved")
+    assert entry.account == getpass.getuser() and entry.when >= second.manifest.created
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(store.promote, [first.reference, second.reference] * 3))
+    history = store.history("m")
+    assert len(history) == 8 and history[-1].version == store.active("m")
+
+
+def test_a_history_that_is_missing_or_damaged_stops_no_rollback(store):
+    first, second = save(store), save(store)
+    (store.root / "m/HISTORY").unlink()
+    assert [(each.version, each.when) for each in store.history("m")] == [(first.manifest.version, None)]
+    (store.root / "m/HISTORY").write_bytes(b"\xff")
+    assert store.is_active(store.promote(second.reference))
+    with pytest.raises(ArtifactError, match="HISTORY"):
+        store.history("m")
 
 
 def test_a_model_must_be_named_among_several_of_its_kind(store):
@@ -91,4 +148,8 @@ def test_a_write_that_runs_out_of_room_leaves_nothing(store):
             save(store, content=bytes(2 * 10**6))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert {path.name for path in (store.root / "m").iterdir()} == {"ACTIVE", first.manifest.version}
+    assert {path.name for path in (store.root / "m").iterdir()} == {
+        "ACTIVE",
+        "HISTORY",
+        first.manifest.version,
+    }
