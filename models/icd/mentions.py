@@ -50,17 +50,22 @@ class Mentions:
     """Finds a disease by its ICD prefixes, its names and its SNOMED CT ids."""
 
     def __init__(
-        self, prefixes: Iterable[tuple[System, str]], names: Iterable[str], snomed: Iterable[str]
+        self,
+        prefixes: Iterable[tuple[System, str]],
+        names: Iterable[str],
+        snomed: Iterable[str],
+        lookalikes: Iterable[str],
     ) -> None:
         terms = {f"code {prefix}": _code_pattern(prefix.lower()) for _, prefix in prefixes}
         terms |= {f"SNOMED CT {id_}": rf"(?<![0-9]){id_}(?![0-9])" for id_ in snomed}
         terms |= {f'"{name}"': _name_pattern(folded(name)) for name in names}
         self._terms = list(terms)
         self._pattern = re.compile("|".join(f"({pattern})" for pattern in terms.values()))
+        self._lookalikes = re.compile("|".join(_name_pattern(folded(each)) for each in lookalikes) or "(?!)")
 
     def find(self, text: str) -> str | None:
         """The first term that the text holds and does not deny. It is ours, and no quotation."""
-        text, denied_until = folded(text), 0
+        text, denied_until = self._lookalikes.sub("x", folded(text)), 0
         for count, found in enumerate(self._pattern.finditer(text)):
             continues = denied_until and _SAME_PHRASE.fullmatch(text, denied_until, found.start())
             if count > _CONTEXT or not (continues or is_denied(text, *found.span())):

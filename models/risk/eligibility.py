@@ -8,7 +8,7 @@ import numpy as np
 
 from zcor.models.compiled import Ints, kernel, step
 from zcor.models.icd.normalise import LOWEST_JUNK
-from zcor.models.icd.targets import mentions_of
+from zcor.models.icd.target_files import mentions_of
 from zcor.models.records.histories import NO_DATE, SEXES, Events, Histories, Patients
 from zcor.models.risk.study import Study
 

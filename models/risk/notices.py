@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from zcor.models.icd.codes import dotted
 from zcor.models.icd.normalise import LOWEST_JUNK
-from zcor.models.icd.targets import mentions_of
+from zcor.models.icd.target_files import mentions_of
 from zcor.models.records.histories import NO_DATE, Histories, to_date
 from zcor.models.risk.eligibility import (
     GRACE_DAYS,

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from zcor.models.icd.target_files import stored_target
 from zcor.models.icd.targets import Target
 from zcor.models.records.histories import DAYS_PER_YEAR
 
@@ -19,7 +20,9 @@ Horizons = Annotated[
 class Study(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    target: Target
+    target: Annotated[Target, BeforeValidator(stored_target)]
+    onset_table: bool = False
+    """The site's own table of onset dates was the outcome, and the target's codes only withhold a risk."""
     horizons: Horizons = (1, 5)
     """Years. The outcome period starts the day after the index date and includes its last day."""
     window_weeks: int = Field(104, ge=4, le=520)

@@ -100,9 +100,10 @@ def _sexes(predicted: Predictions, study: Study) -> dict[str, Bools]:
 
 def _subgroups(predicted: Predictions, study: Study) -> Iterator[Json]:
     """The paper's Tables VII and VIII."""
-    high, age, sexes = predicted.high_risk, predicted.cohort.age, _sexes(predicted, study)
+    high, age, sexes = predicted.high_risk(study.target), predicted.cohort.age, _sexes(predicted, study)
+    groups = {"all": high | ~high, **({"high": high, "low": ~high} if study.target.comorbidities else {})}
     for youngest in sorted({study.min_age, *(each for each in PAPER_AGES if each > study.min_age)}):
-        for risk, in_group in {"all": high | ~high, "high": high, "low": ~high}.items():
+        for risk, in_group in groups.items():
             for sex, of_sex in sexes.items():
                 rows = (age >= youngest) & in_group & of_sex
                 auc = aucs(predicted, rows)

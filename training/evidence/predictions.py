@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from zcor.models.compiled import Bools, Floats
-from zcor.models.icd.targets import high_risk_bounds
+from zcor.models.icd.targets import Target
 from zcor.models.progress import Progress
 from zcor.models.risk.eligibility import first_days
 from zcor.models.risk.model import RiskModel, Risks
@@ -33,10 +33,9 @@ class Predictions:
         """A horizon is judged in the screening design. Horizon 0 exists in the paper's alone."""
         return self.cohort.design == "screening" or self.years == 0
 
-    @property
-    def high_risk(self) -> Bools:
+    def high_risk(self, target: Target) -> Bools:
         """Whether a known comorbidity was on record by the index date."""
-        since = first_days(self.cohort.histories.diagnoses, high_risk_bounds())
+        since = first_days(self.cohort.histories.diagnoses, target.comorbidity_bounds())
         return since[self.cohort.rows.patient] <= self.cohort.rows.index_date
 
     def shortfall(self) -> str | None:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from zcor.models.errors import InputError
 from zcor.models.files import read_toml
-from zcor.models.icd.targets import BUILT_IN_TARGETS, DEFAULT_TARGET, load_target
+from zcor.models.icd.target_files import BUILT_IN_TARGETS, DEFAULT_TARGET, load_target
 from zcor.models.readers.options import parse_date
 from zcor.models.records.histories import to_day
 from zcor.models.risk.eligibility import NEVER

@@ -3,7 +3,8 @@ import pytest
 from zcor.models.icd.cells import read_cell, system_named
 from zcor.models.icd.codes import dotted
 from zcor.models.icd.normalise import ICD10_START
-from zcor.models.icd.targets import Target, load_target, mentions_of
+from zcor.models.icd.target_files import load_target, mentions_of
+from zcor.models.icd.targets import Target
 
 
 def read(text, system=None):

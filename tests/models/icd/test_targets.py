@@ -6,7 +6,8 @@ import pytest
 from zcor.models.errors import InputError
 from zcor.models.icd import sources
 from zcor.models.icd.normalise import ICD10_START, normalise
-from zcor.models.icd.targets import Target, high_risk_bounds, load_target, within
+from zcor.models.icd.target_files import load_target
+from zcor.models.icd.targets import Target, within
 
 DEMENTIA_TARGETS = ("dementia", "adrd", "adrd-paper", "adrd-expanded", "mci")
 
@@ -87,7 +88,10 @@ def test_a_target_survives_the_manifest():
 
 def test_the_high_risk_cohort_is_the_named_conditions():
     named = "401.9 I10 250.00 E11.9 E66.9 I48.91 272.4 F32.9 F10.10 486 I70.0"
-    assert matching(high_risk_bounds(), f"{named} G43.401 250.01 E10.9 E66.3 I48.92") == named
+    assert (
+        matching(load_target("adrd").comorbidity_bounds(), f"{named} G43.401 250.01 E10.9 E66.3 I48.92")
+        == named
+    )
 
 
 def test_a_file_is_read_whatever_its_dots_and_case(tmp_path):

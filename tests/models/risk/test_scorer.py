@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zcor.models.errors import ArtifactError
-from zcor.models.icd.targets import load_target
+from zcor.models.icd.target_files import load_target
 from zcor.models.records.histories import to_day
 from zcor.models.records.requests import from_records, parse_batch
 from zcor.models.risk.eligibility import Eligibility, Reason

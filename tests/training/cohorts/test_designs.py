@@ -5,7 +5,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from zcor.models.icd.normalise import normalise
-from zcor.models.icd.targets import load_target, within
+from zcor.models.icd.target_files import load_target
+from zcor.models.icd.targets import within
 from zcor.models.readers.dataset import Dataset, open_dataset
 from zcor.models.records.histories import NO_DATE, Events, Histories, Patients
 from zcor.models.risk.study import Study, horizon_days

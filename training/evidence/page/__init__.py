@@ -16,7 +16,11 @@ def write_page(report: Json) -> str:
                 *([timing.section(report["in_time"], screened)] if report["in_time"] else []),
                 groups.lead_time(screened[-1], report["paper_design"]),
             ]
-        sections += [groups.ages(judged), groups.subgroups(judged), groups.drivers(report["drivers"])]
+        sections += [
+            groups.ages(judged),
+            groups.subgroups(judged, report["settings"]["study"]["target"]),
+            groups.drivers(report["drivers"]),
+        ]
     subtitle = f"Risk of {target_name(report)}, judged on {report['judged_on']}."
     return render(
         f"Evidence for the model {report['name']}", subtitle, sections, simulated=report["simulated"]

@@ -45,7 +45,7 @@ def _entries(report: Json) -> Iterator[tuple[str, str]]:
     aged = f"aged {study['min_age']} {oldest}, with at least {study['min_history_weeks']} weeks of record"
     yield "Use", USE
     yield "Population", f"{sexes} {aged}, who do not have the diagnosis yet. Others get no risk."
-    yield "Outcome", f"The first record of {target_name(report)}: {_criteria(study['target'])}."
+    yield "Outcome", _outcome(report)
     if excluded := _criteria(study["target"]["exclude"]):
         yield "Excluded", f"Patients who already have any of {excluded}."
 
@@ -71,6 +71,16 @@ def _entries(report: Json) -> Iterator[tuple[str, str]]:
         )
     yield "Evaluation", f"On {report['judged_on']}. The three baselines were {baselines}."
     yield "Limits", LIMITS
+
+
+def _outcome(report: Json) -> str:
+    study, name = report["settings"]["study"], target_name(report)
+    criteria, days = _criteria(study["target"]), study["target"]["confirm_days"]
+    if study["onset_table"]:
+        return f"The onset of {name}, as the site's own table dates it. These withhold a risk: {criteria}."
+    if days:
+        return f"A second record of {name}, at least {days} days after the first: {criteria}."
+    return f"The first record of {name}: {criteria}."
 
 
 def _described(data: Json) -> str:

@@ -88,12 +88,12 @@ def _age_figure(found: Json) -> Figure:
     return chart(draw, columns=2, height=3, alt=alt, caption=f"Diagnosis {within(found)}, by age.")
 
 
-def subgroups(horizons: list[Json]) -> Section:
+def subgroups(horizons: list[Json], target: Json) -> Section:
+    known = " or ".join(", ".join(each["name"] for each in target["comorbidities"]).rsplit(", ", 1))
+    high_risk = f"High risk means that {known} was on record at screening. " if known else ""
     introduction = (
-        "High risk means that obesity, type 2 diabetes, hypertension, atherosclerosis, atrial fibrillation, "
-        "dyslipidemia, depression, alcohol abuse or pneumonia was on record at screening. As in the paper, "
-        "each row sets its own threshold to reach the specificity. Cases are sampled patients, rounded up to "
-        "tens. A dash is a figure that would rest on too few patients."
+        f"{high_risk}As in the paper, each row sets its own threshold to reach the specificity. Cases are "
+        "sampled patients, rounded up to tens. A dash is a figure that would rest on too few patients."
     )
     return Section("Subgroups", [introduction, *map(_subgroup_table, horizons)])
 

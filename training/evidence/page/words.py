@@ -12,18 +12,11 @@ from zcor.training.reports.numbers import MISSING, decimal, percent
 PREDICTORS = {MODEL: "This model", **BASELINES}
 SEX_NAMES = {BOTH_SEXES: "Both", "F": "Women", "M": "Men"}
 TOO_FEW = "too few cases"
-TARGET_NAMES = {
-    "dementia": "dementia of any cause",
-    "adrd": "Alzheimer's disease or a related dementia",
-    "adrd-paper": "Alzheimer's disease or a related dementia (the paper's codes)",
-    "adrd-expanded": "Alzheimer's, vascular, Lewy body or frontotemporal dementia",
-    "mci": "mild cognitive impairment",
-}
 
 
 def target_name(report: Json) -> str:
-    name: str = report["settings"]["study"]["target"]["name"]
-    return TARGET_NAMES.get(name, name)
+    name: str = report["settings"]["study"]["target"]["description"]
+    return name
 
 
 def not_evaluated(found: Json) -> list[str]:

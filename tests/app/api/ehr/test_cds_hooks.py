@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from zcor.app.api.ehr.prefetch import templates
-from zcor.models.icd.targets import load_target
+from zcor.models.icd.target_files import load_target
 
 HOOK = "/cds-services/dementia-risk"
 SEARCH = "/r4/Condition?patient=MARKER-1"
