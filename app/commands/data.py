@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from zcor.app.library.data import Data as Data
-from zcor.models.readers.options import DateOrder, ReadOptions
+from zcor.models.readers.options import DateOrder, ReadOptions, parse_names
 
 DataArgument = Annotated[
     str,
@@ -39,6 +39,10 @@ SnomedMapOption = Annotated[
 LabelsOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="MEDS labels: take each at its prediction time.")
 ]
+KeepOption = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="Carry these attributes of the patients to the results."),
+]
 ScratchOption = Annotated[
     Path | None,
     typer.Option(
@@ -56,8 +60,12 @@ def _data(
     snomed_map: SnomedMapOption = None,
     scratch: ScratchOption = None,
     labels: LabelsOption = None,
+    keep: KeepOption = None,
 ) -> Data:
-    return Data(location, ReadOptions(None, date_order, column_map, snomed_map, scratch, labels=labels))
+    return Data(
+        location,
+        ReadOptions(None, date_order, column_map, snomed_map, scratch, labels=labels, keep=parse_names(keep)),
+    )
 
 
 def takes_data(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,6 +11,7 @@ from multipart import MultipartError, MultipartSegment, PushMultipartParser, par
 from zcor.app.api.bodies import Inflater
 from zcor.app.api.problems import Problem
 from zcor.app.settings import Settings
+from zcor.models.records.kinds import KINDS
 
 FORM = "multipart/form-data"
 BODY_FILES = {
@@ -19,7 +20,7 @@ BODY_FILES = {
     "application/jsonl": "patients.ndjson",
     "application/json": "patients.json",
 }
-TABLES = ("patients", "diagnoses", "prescriptions")
+TABLES = ("patients", "diagnoses", *KINDS)
 REQUIRED_TABLES = TABLES[:2]
 MAX_FILES = 10_000
 

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import date, datetime
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from zcor.models.errors import InputError
-from zcor.models.readers.options import DateOrder, ReadOptions, parse_as_of
+from zcor.models.readers.options import DateOrder, ReadOptions, parse_as_of, parse_names
 
 if TYPE_CHECKING:
     from zcor.models.readers.dataset import Dataset
@@ -51,6 +51,16 @@ class Data:
     def labels(self) -> Path | None:
         """The MEDS labels whose prediction times are scored."""
         return self._options.labels
+
+    @property
+    def kept(self) -> tuple[str, ...]:
+        """The attributes that are carried to the results."""
+        return self._options.keep
+
+    def keeping(self, names: str | Iterable[str] | None) -> "Data":
+        """The same data with these attributes too. If any is new, the source is read again."""
+        keep = parse_names((*self.kept, *parse_names(names)))
+        return self if keep == self.kept else Data(self._source, replace(self._options, keep=keep))
 
     def __repr__(self) -> str:
         if self._held is None:
@@ -102,6 +112,7 @@ def read(
     snomed_map: str | Path | None = None,
     scratch: str | Path | None = None,
     labels: str | Path | None = None,
+    keep: str | Iterable[str] | None = None,
     **tables: Any,
 ) -> Data:
     """Read and check a path or database URL, or else Polars or pandas frames given by table name.
@@ -116,7 +127,7 @@ def read(
     if date_order not in (None, *get_args(DateOrder)):
         raise InputError(f"date_order must be one of {', '.join(get_args(DateOrder))}")
     columns, snomed, staging = (Path(path) if path else None for path in (column_map, snomed_map, scratch))
-    options = ReadOptions(_day(as_of), date_order, columns, snomed, staging)
+    options = ReadOptions(_day(as_of), date_order, columns, snomed, staging, keep=parse_names(keep))
     opened = Data(source, replace(options, labels=Path(labels) if labels else None))
     opened._hold()
     return opened

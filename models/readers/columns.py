@@ -1,6 +1,7 @@
 """The columns of a table folder, with the headers that people give them."""
 
 from zcor.models.readers.tables.table import Column, Kind
+from zcor.models.records.kinds import DRUGS, FIELDS, MEASUREMENTS, PROCEDURES, VISITS
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -79,13 +80,45 @@ SYSTEM = Column(
 )
 DIAGNOSIS_COLUMNS = (PATIENT_ID, DIAGNOSIS_DATE, CODE, SYSTEM)
 
-PRESCRIPTION_COLUMNS = (
-    PATIENT_ID,
-    Column(
-        "date",
-        _names("prescription_date rx_date fill_date dispense_date order_date start_date datetime timestamp"),
-        "date",
-        required=True,
+FIELD_KINDS: dict[str, Kind] = {"date": "date", "code": "code", "value": "raw"}
+"""How the columns of the other kinds of event are read. Any other is text."""
+
+
+def _event_columns(kind: str, date: str, **headers: str) -> tuple[Column, ...]:
+    dates = f"{date} start_date service_date date_of_service event_date datetime timestamp start_time start"
+    required = ("date", FIELDS[kind].label, "value")
+    return PATIENT_ID, *(
+        Column(name, _names(others), FIELD_KINDS.get(name, "text"), name in required)
+        for name, others in {"date": dates, **headers}.items()
+    )
+
+
+EVENT_COLUMNS = {
+    DRUGS: _event_columns(
+        DRUGS,
+        "prescription_date rx_date fill_date dispense_date order_date",
+        drug="drug_name medication medication_name generic_name medicine rx",
+        status="order_status",
     ),
-    Column("drug", _names("drug_name medication medication_name generic_name medicine rx"), required=True),
-)
+    PROCEDURES: _event_columns(
+        PROCEDURES,
+        "procedure_date proc_date px_date performed_date chart_date",
+        code="procedure_code proc_code px_code cpt cpt_code hcpcs hcpcs_code hcpcs_cd icd_code px procedure",
+        status="procedure_status",
+    ),
+    MEASUREMENTS: _event_columns(
+        MEASUREMENTS,
+        "measurement_date result_date lab_date test_date collection_date specimen_date chart_time",
+        code="loinc loinc_code test_code lab_code measurement_code item_id test test_name measurement",
+        value="result result_value value_as_number result_num value_num numeric_value lab_value",
+        unit="units result_unit result_units value_uom uom unit_of_measure",
+        comparator="operator result_modifier",
+        status="result_status",
+    ),
+    VISITS: _event_columns(
+        VISITS,
+        "visit_date encounter_date admission_date admit_date admit_time visit_start_date",
+        setting="care_setting encounter_class patient_class visit_type encounter_type enc_type class type",
+        status="visit_status encounter_status",
+    ),
+}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from zcor.models.readers.attributes import matched
 from zcor.models.readers.columns import SEX
 from zcor.models.readers.lines import byte_blocks, line_blocks
 from zcor.models.readers.options import ReadOptions
@@ -24,6 +25,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
+    matched(options.keep, ())
     label, order = path.name, options.date_order
     births = DateColumn(f"{label}, birth dates", order, lambda: _column(path, 0, "birth_date"), births=True)
     dates = DateColumn(f"{label}, diagnosis dates", order, lambda: _column(path, 1, "date"))

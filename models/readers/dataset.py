@@ -20,12 +20,13 @@ from zcor.models.readers.options import OrderEvidence, ReadOptions
 from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.staging.calendar import RECENT_DAYS, Calendar
 from zcor.models.readers.staging.layout import SHARD_PATIENTS
-from zcor.models.readers.staging.shard import StagedShard, Timing
+from zcor.models.readers.staging.shard import StagedKind, StagedShard, Timing
 from zcor.models.readers.staging.spill import Spill
 from zcor.models.readers.staging.stager import Stager
 from zcor.models.readers.staging.vocabulary import Codes
 from zcor.models.readers.tables.dates import guessed_right
 from zcor.models.records.histories import Histories, to_date, to_day
+from zcor.models.records.kinds import KINDS
 
 __all__ = ["Dataset", "ReadOptions", "Shard", "open_dataset"]
 
@@ -93,8 +94,10 @@ class Dataset:
         for part in parts:
             calendar.add_events(part.diagnoses.days)
             calendar.add_observation_ends(part.patients.observation_end)
-            digest.update(json.dumps([part.ids, list(part.drug_names)]).encode())
-            for column in (*part.patients, *part.diagnoses, *part.drugs):
+            others = [part.others[kind] for kind in sorted(part.others)]
+            digest.update(json.dumps([part.ids, *(list(each.names) for each in others)]).encode())
+            columns = [column for each in others for column in (*each.events, each.values, each.known)]
+            for column in (*part.patients, *part.diagnoses, *columns):
                 digest.update(np.ascontiguousarray(column).data)
         return Dataset(
             [_Loaded(part) for part in parts],
@@ -147,18 +150,20 @@ def _stage(data: Source, options: ReadOptions, progress: Progress, spill: Spill)
         default = "each patient's last diagnosis" if timing.shifted else f"today, {today}"
         remarks.note(f"Where the data gives no as_of, it is {default}.")
     remarks.count(
-        "Diagnoses and prescriptions dated in the future or long after all others",
+        "Diagnoses dated in the future or long after all others",
         stager.calendar.events_after(last_day),
     )
+    kinds = [kind for kind in KINDS if kind in stager.others]
+    counts = "; ".join(f"{kind}: {stager.rows[kind]:,}" for kind in ("diagnoses", *kinds))
     summary = (
         f"Read the {format_name}, {to_date(first_day)} to {to_date(last_day)}. "
-        f"Patients: {len(stager.patients):,}; diagnoses: {stager.rows['diagnoses']:,}; "
-        f"prescriptions: {stager.rows['prescriptions']:,}."
+        f"Patients: {len(stager.patients):,}; {counts}."
     )
 
-    spill.append("drugs", json.dumps(stager.drugs.names).encode())
+    for kind in kinds:
+        spill.append(kind, json.dumps(stager.others[kind].names).encode())
     spill.append("unread", json.dumps(list(codes.unread.items())).encode())
-    drug_names, unread = spill.part("drugs"), spill.part("unread")
+    names, unread = {kind: spill.part(kind) for kind in kinds}, spill.part("unread")
     shards = [
         StagedShard(
             first,
@@ -166,8 +171,12 @@ def _stage(data: Source, options: ReadOptions, progress: Progress, spill: Spill)
             spill.part(f"{shard}.invalid"),
             spill.part(f"{shard}.facts"),
             spill.part(f"{shard}.diagnoses"),
-            spill.part(f"{shard}.prescriptions"),
-            drug_names,
+            {
+                kind: StagedKind(spill.part(f"{shard}.{kind}"), names[kind], kind not in stager.stated)
+                for kind in kinds
+            },
+            spill.part(f"{shard}.attributes"),
+            options.keep,
             unread,
             timing,
             stager.simulated,

@@ -1,4 +1,4 @@
-"""Tables of `patients`, `diagnoses` and perhaps `prescriptions`: a folder, a workbook or one flat table."""
+"""Tables of `patients`, `diagnoses` and perhaps other events: a folder, a workbook or one flat table."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -6,15 +6,17 @@ from pathlib import Path
 import polars as pl
 
 from zcor.models.errors import InputError
+from zcor.models.readers.attributes import kept_columns
 from zcor.models.readers.columns import (
     DIAGNOSIS_COLUMNS,
     DIAGNOSIS_DATE,
+    EVENT_COLUMNS,
     PATIENT_COLUMNS,
-    PRESCRIPTION_COLUMNS,
     SEX,
 )
 from zcor.models.readers.diagnoses import diagnosis_rows
-from zcor.models.readers.options import Order, ReadOptions
+from zcor.models.readers.events import event_rows
+from zcor.models.readers.options import ReadOptions
 from zcor.models.readers.people import death_rows, patient_rows
 from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.tables.excel import sheet_names
@@ -24,7 +26,7 @@ from zcor.models.readers.tables.table import Column, Table
 
 SPREADSHEET_ROWS = 1_048_576
 
-_NAMES = ("patients", "diagnoses", "prescriptions")
+_COLUMNS = {"patients": PATIENT_COLUMNS, "diagnoses": DIAGNOSIS_COLUMNS, **EVENT_COLUMNS}
 _OTHER_CONTAINERS = (".xls", ".ods", ".dta", ".feather", ".arrow", ".zip", ".bz2", ".xz", ".zst")
 
 
@@ -57,52 +59,53 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
-    patients = _tables(path, "patients", PATIENT_COLUMNS)
-    diagnoses = _tables(path, "diagnoses", DIAGNOSIS_COLUMNS)
-    prescriptions = _tables(path, "prescriptions", PRESCRIPTION_COLUMNS)
+    tables = {name: _tables(path, name, columns) for name, columns in _COLUMNS.items()}
+    patients, diagnoses = tables.pop("patients"), tables.pop("diagnoses")
     if not patients and not diagnoses and path.is_file():
         patients = diagnoses = [_flat_table(path)]
     if not patients or not diagnoses:
         where = "table (CSV, Parquet or Excel)" if path.is_dir() else "sheet"
         raise InputError(f"{path} has no {'diagnoses' if patients else 'patients'} {where}")
 
-    yield from _read(patients, diagnoses, prescriptions, options.date_order, remarks)
+    yield from _read(patients, diagnoses, tables, options, remarks)
 
     # A second file of diagnoses must not go unnoticed.
     files = [file.name for file in sorted(path.iterdir()) if is_table(file)] if path.is_dir() else []
-    if unused := [name for name in files if name.lower().partition(".")[0] not in _NAMES]:
+    if unused := [name for name in files if name.lower().partition(".")[0] not in _COLUMNS]:
         remarks.note(f"Files that are not used (parts of a table belong in its folder): {', '.join(unused)}")
 
 
 def read_frames(frames: Mapping[str, pl.DataFrame], options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
-    if not {"patients", "diagnoses"} <= set(frames) <= set(_NAMES):
-        raise InputError(f"the frames must be patients, diagnoses and perhaps {', '.join(_NAMES[2:])}")
-    patients, diagnoses, prescriptions = (
-        [Table(FrameSheet(name, frames[name]))] if name in frames else [] for name in _NAMES
-    )
-    return _read(patients, diagnoses, prescriptions, options.date_order, remarks)
+    if not {"patients", "diagnoses"} <= set(frames) <= set(_COLUMNS):
+        raise InputError(f"the frames must be patients, diagnoses and perhaps {', '.join(EVENT_COLUMNS)}")
+    tables = {name: [Table(FrameSheet(name, frames[name]))] for name in _COLUMNS if name in frames}
+    return _read(tables.pop("patients"), tables.pop("diagnoses"), tables, options, remarks)
 
 
 def _read(
-    patients: list[Table], diagnoses: list[Table], prescriptions: list[Table], order: Order, remarks: Remarks
+    patients: list[Table],
+    diagnoses: list[Table],
+    others: Mapping[str, list[Table]],
+    options: ReadOptions,
+    remarks: Remarks,
 ) -> Iterator[Rows]:
-    flat = patients is diagnoses
+    flat, order, kept = patients is diagnoses, options.date_order, kept_columns(options.keep, patients)
     for table in patients:
-        yield from patient_rows(table, order)
+        yield from patient_rows(table, order, kept)
     for table in diagnoses:
         if not flat:
             yield from death_rows(table, order)
         yield from diagnosis_rows(table, order, remarks)
-    if len(diagnoses) == 1 and diagnoses[0].last_row == SPREADSHEET_ROWS:
-        raise InputError(
-            f"{diagnoses[0].label} ends at row {SPREADSHEET_ROWS:,}, where a spreadsheet "
-            "cuts off a longer table; use the original file, or Parquet"
-        )
-    for table in prescriptions:
-        for frame in table.read(PRESCRIPTION_COLUMNS, order):
-            yield Rows("prescriptions", frame, table.label)
+    for kind, tables in others.items():
+        for table in tables:
+            yield from event_rows(kind, table, EVENT_COLUMNS[kind], order, remarks)
 
-    for tables in (patients, [] if flat else diagnoses, prescriptions):
+    for tables in (patients, [] if flat else diagnoses, *others.values()):
+        if len(tables) == 1 and tables[0].last_row == SPREADSHEET_ROWS:
+            raise InputError(
+                f"{tables[0].label} ends at row {SPREADSHEET_ROWS:,}, where a spreadsheet "
+                "cuts off a longer table; use the original file, or Parquet"
+            )
         if unread := {name: None for table in tables for name in table.unread()}:
             remarks.note(f"Columns of {tables[0].label} that are not used: {', '.join(unread)}")
 

@@ -66,7 +66,8 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
                 "details", facts.with_columns(birth_date=birth, death_date=death, invalid=undated), label
             )
             yield Rows("diagnoses", events.drop_nulls("code"), label)
-            yield Rows("prescriptions", events.drop_nulls("drug"), label)
+            if len(drugs := events.drop_nulls("drug")):
+                yield Rows("prescriptions", drugs, label)
     if not diagnosed:
         raise InputError(
             "no MEDS code looks like an ICD diagnosis; give patterns under [meds] in --column-map"

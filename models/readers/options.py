@@ -1,5 +1,6 @@
 """How DATA is to be read. The command imports this at start-up, so it imports nothing heavy."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -44,6 +45,8 @@ class ReadOptions:
     """MEDS labels. Each is scored as a patient of its own, at its prediction time."""
     training: bool = False
     """Leave out the patients whom the data itself holds out from training."""
+    keep: tuple[str, ...] = ()
+    """The attributes to carry to the results, such as other columns of the patients' table."""
 
 
 def parse_as_of(text: str | None) -> date | Literal["last"] | None:
@@ -55,6 +58,12 @@ def parse_as_of(text: str | None) -> date | Literal["last"] | None:
         return date.fromisoformat(text)
     except ValueError:
         raise InputError("as_of must be a date such as 2021-01-31, or 'last'") from None
+
+
+def parse_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    """From `A,B` or a list, each once."""
+    listed = names.split(",") if isinstance(names, str) else names or ()
+    return tuple(dict.fromkeys(filter(None, map(str.strip, listed))))
 
 
 def parse_date(day: date | str | None) -> date | None:

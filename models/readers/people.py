@@ -1,7 +1,7 @@
 """A table of patients, with every column that says when they were born or whether they have died."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -28,13 +28,13 @@ _UNKNOWN = [*BLANKS, "unknown", "u", "unk"]
 YES, NO = ["1", "y", "yes", "true", "t", "x"], ["0", "n", "no", "false", "f"]
 
 
-def patient_rows(table: Table, order: Order) -> Iterator[Rows]:
+def patient_rows(table: Table, order: Order, kept: Sequence[Column]) -> Iterator[Rows]:
     deaths = _death_columns(table)
     year_only = not any(
         header in table.names for header in BIRTH_DATE.headers if not re.search("y[eor]", header)
     )
     columns = [column for column in PATIENT_COLUMNS if column != DEATH_DATE]
-    for batch in table.read([*columns, *deaths, *(_BIRTH_PARTS if year_only else ())], order):
+    for batch in table.read([*columns, *deaths, *kept, *(_BIRTH_PARTS if year_only else ())], order):
         frame = _with_deaths(batch, deaths, table.label)
         if frame["sex"].str.contains("^[0-9]+$").all() and frame["sex"].count():
             raise InputError(

@@ -9,7 +9,10 @@ otherwise order is free.
 | `patients` | `sex`, the `PATIENT_DATES`, `invalid` (a reason), `simulated` and `dead` (booleans) |
 | `details` | the same, about patients who are already known, such as deaths or enrolment |
 | `diagnoses` | `date`, `code`, `system`, `description` |
-| `prescriptions` | `date`, `drug` |
+| each of `KINDS` | `date` and its `FIELDS`. A `value` is a number or text, and may have a `comparator` |
+
+Any rows of one of `KINDS`, even an empty frame, make it known for everybody, unless the patients' rows have
+the boolean column `KNOWN + kind`. Columns named `ATTRIBUTE + name` hold a patient's attributes.
 
 A patient's rows are merged: a null gives way to a value, and two values that differ make the patient
 invalid, except that each row may give another observation period. A `key` column, if present, joins rows
@@ -17,18 +20,20 @@ in place of `patient_id`. A `row` column lets messages point into the file.
 """
 
 from collections import Counter
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 PATIENT_DATES = ("birth_date", "observation_start", "observation_end", "death_date", "as_of")
+
+KNOWN, ATTRIBUTE = "known ", "attribute "
 
 MAX_UNMATCHED_SHARE = 0.01
 """Of rows that match no patient. More stops the run, since a broken join must not look like health."""
 
 
 class Rows(NamedTuple):
-    kind: Literal["patients", "details", "diagnoses", "prescriptions"]
+    kind: str
     frame: pl.DataFrame
     origin: str
     """The file or table, for messages."""

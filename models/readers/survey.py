@@ -47,7 +47,7 @@ def survey(histories: Histories) -> Survey:
         Counter({name: int(chosen.sum()) for name, chosen in patients.items()}),
         Counter(
             {name: int(chosen.sum()) for name, chosen in events.items()}
-            | {"prescriptions": len(valid.drugs.days)}
+            | {kind: len(each.values) for kind, each in valid.others.items()}
         ),
         Counter(histories.invalid.values()),
     )

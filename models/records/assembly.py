@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zcor.models.compiled import Ints, kernel, step
-from zcor.models.records.histories import EPOCH, NO_DATE, Events, Histories, Patients
+from zcor.models.compiled import Bools, Floats, Ints, kernel, step
+from zcor.models.records.histories import EPOCH, NO_DATE, Events, Histories, Named, Patients, sorted_names
 from zcor.models.records.numbering import Numbering
-from zcor.models.records.stand_ins import EARLY, blank_stand_ins
+from zcor.models.records.stand_ins import EARLY, blank_days, blank_stand_ins
 
 MAX_EVENTS = 200_000
-"""Distinct diagnoses, or prescriptions, that one patient may have."""
+"""Distinct events of one kind that one patient may have."""
 
 OLDEST_AGE = 130
 _LIKELY_AGE = 110
@@ -24,33 +24,40 @@ FAULTS = (
     f"birth_date is over {OLDEST_AGE} years before as_of",
     "death_date is before birth_date",
     "observation_end is before observation_start",
-    f"more than {MAX_EVENTS:,} diagnoses or prescriptions",
+    f"more than {MAX_EVENTS:,} events of one kind",
     "birth_date is a stand-in, such as 1900-01-01",
 )
 _NO_BIRTH, _NO_SEX, _UNBORN, _TOO_OLD, _DEATH_FIRST, _END_FIRST, _TOO_LONG, _STAND_IN = range(1, len(FAULTS))
 _SEX, _BIRTH, _START, _END, _DEATH, _AS_OF = range(len(Patients._fields))
-_USABLE, _LEFT_OUT, _DRUG = _KINDS = range(3)
-_KIND_COUNT = len(_KINDS)
+_USABLE, _LEFT_OUT = _PARTS = range(2)
+_PART_COUNT = len(_PARTS)
 _DAY_BITS = 22  # Enough for years 1 to 9999.
 
 NO_SEX = NO_DATE
 
 
 class EventRows(NamedTuple):
-    """Diagnosis rows, then prescription rows, each in any order and perhaps repeated."""
+    """In any order, and perhaps repeated."""
 
     patients: Ints  # int32 places in the batch
     days: Ints  # int32
     codes: Ints  # int64
-    diagnoses: int
-    """How many of the rows are diagnoses."""
+
+
+class NamedRows(NamedTuple):
+    """`Named`, with its rows in any order. Only a kind that has values gives them."""
+
+    rows: EventRows
+    values: Floats | None
+    names: Sequence[str]
+    known: Bools
 
 
 def assemble(
     ids: list[str],
     columns: Ints,
-    rows: EventRows,
-    drug_names: Sequence[str],
+    diagnoses: EventRows,
+    others: Mapping[str, NamedRows],
     unread: Mapping[int, str],
     invalid: dict[int, str],
     today: int,
@@ -59,15 +66,16 @@ def assemble(
 ) -> Histories:
     """`columns` is int32[6, patients], in the order of `Patients`. `invalid` gains the faults found here."""
     patients = Patients(*columns)
-    blank_stand_ins(patients, rows.patients, rows.days, rows.diagnoses, today)
-    numbers, new_rows = Numbering().add(rows.codes)
-    order = rows.codes[new_rows].argsort()
-    distinct, rank_bits = rows.codes[new_rows[order]], len(order).bit_length()
-    keys = _packed(len(ids), *rows, numbers, order.argsort(), rank_bits)
-    keys.sort()
-    offsets, days, codes = _unpacked(keys, distinct, rank_bits, len(ids))
-    usable, diagnoses = offsets[_USABLE, -1], offsets[_USABLE, -1] + offsets[_LEFT_OUT, -1]
+    first, latest = blank_stand_ins(patients, diagnoses.patients, diagnoses.days, today)
+    offsets, days, codes = _sorted(diagnoses, len(ids), sift=True)
+    usable = offsets[_USABLE, -1]
     faults = _faults(columns, offsets)
+    named = {}
+    for kind, each in others.items():
+        blank_days(patients.birth, first, latest, each.rows.patients, each.rows.days)
+        named[kind] = _named(each)
+        if len(each.rows.days) > MAX_EVENTS:
+            faults[np.diff(named[kind].events.offsets) > MAX_EVENTS] = _TOO_LONG
     for place in faults.nonzero()[0].tolist():
         invalid.setdefault(place, FAULTS[faults[place]])
     return Histories(
@@ -75,13 +83,35 @@ def assemble(
         np.arange(first_position, first_position + len(ids)),
         patients,
         Events(offsets[_USABLE], days[:usable], codes[:usable]),
-        Events(offsets[_LEFT_OUT], days[usable:diagnoses], codes[usable:diagnoses]),
-        Events(offsets[_DRUG], days[diagnoses:], codes[diagnoses:]),
-        drug_names,
+        Events(offsets[_LEFT_OUT], days[usable:], codes[usable:]),
         invalid,
         simulated,
         unread,
+        named,
     )
+
+
+def _named(given: NamedRows) -> Named:
+    """Sorted by the name's text and then the value's bits, so that the order of the input leaves no trace."""
+    if not len(given.rows.days):
+        return Named.unknown(len(given.known))._replace(known=given.known)
+    names, places = sorted_names(given.names)
+    values = np.full(1, np.nan, np.float32) if given.values is None else given.values
+    bits = np.where(np.isnan(values), np.float32(np.nan), values + np.float32(0)).view(np.uint32)
+    rows = given.rows._replace(codes=places[given.rows.codes] << 32 | bits)
+    offsets, days, codes = _sorted(rows, len(given.known), sift=False)
+    events = Events(offsets[_USABLE], days, codes >> 32)
+    return Named(events, codes.astype(np.uint32).view(np.float32), names, given.known)
+
+
+def _sorted(rows: EventRows, patients: int, sift: bool) -> tuple[Ints, Ints, Ints]:
+    """As `_unpacked`. To `sift` is to set apart the rows that are undated or unread."""
+    numbers, new_rows = Numbering().add(rows.codes)
+    order = rows.codes[new_rows].argsort()
+    distinct, rank_bits = rows.codes[new_rows[order]], len(order).bit_length()
+    keys = _packed(patients, *rows, sift, numbers, order.argsort(), rank_bits)
+    keys.sort()
+    return _unpacked(keys, distinct, rank_bits, patients)
 
 
 @kernel
@@ -90,37 +120,37 @@ def _packed(
     patients: Ints,
     days: Ints,
     codes: Ints,
-    diagnoses: int,
+    sift: bool,
     numbers: Ints,
     ranks: Ints,
     bits: int,
 ) -> Ints:
-    """Each row as one integer, which NumPy sorts quickly: its kind, patient, day and the rank of its code."""
+    """Each row as one integer, which NumPy sorts quickly: its part, patient, day and the rank of its code."""
     keys = np.empty(len(days), np.int64)
     for row in range(len(days)):
         dated = days[row] != NO_DATE
-        kind = _DRUG if row >= diagnoses else _USABLE if dated and codes[row] >= 0 else _LEFT_OUT
-        owner, day = kind * size + patients[row], days[row] + EPOCH if dated else 0
+        part = _LEFT_OUT if sift and not (dated and codes[row] >= 0) else _USABLE
+        owner, day = part * size + patients[row], days[row] + EPOCH if dated else 0
         keys[row] = (owner << _DAY_BITS | day) << bits | ranks[numbers[row]]
     return keys
 
 
 @kernel
 def _unpacked(keys: Ints, distinct: Ints, bits: int, patients: int) -> tuple[Ints, Ints, Ints]:
-    """The offsets of each kind, and the days and codes of the sorted keys, without repeats."""
+    """The offsets of each part, and the days and codes of the sorted keys, without repeats."""
     days, codes = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-    offsets = np.zeros((_KIND_COUNT, patients + 1), np.int64)
+    offsets = np.zeros((_PART_COUNT, patients + 1), np.int64)
     row = kept = 0
-    for kind in range(_KIND_COUNT):
+    for part in range(_PART_COUNT):
         first = kept
         for patient in range(patients):
-            while row < len(keys) and keys[row] >> bits + _DAY_BITS == kind * patients + patient:
+            while row < len(keys) and keys[row] >> bits + _DAY_BITS == part * patients + patient:
                 day = keys[row] >> bits & (1 << _DAY_BITS) - 1
                 days[kept] = day - EPOCH if day else NO_DATE
                 codes[kept] = distinct[keys[row] & (1 << bits) - 1]
                 kept += row == 0 or keys[row] != keys[row - 1]
                 row += 1
-            offsets[kind, patient + 1] = kept - first
+            offsets[part, patient + 1] = kept - first
     return offsets, days[:kept], codes[:kept]
 
 
@@ -129,8 +159,8 @@ def _faults(columns: Ints, offsets: Ints) -> Ints:
     faults = np.empty(columns.shape[1], np.int64)
     for patient in range(len(faults)):
         faults[patient] = _fault(columns, patient)
-        for kind in range(_KIND_COUNT):
-            if offsets[kind, patient + 1] - offsets[kind, patient] > MAX_EVENTS:
+        for part in range(_PART_COUNT):
+            if offsets[part, patient + 1] - offsets[part, patient] > MAX_EVENTS:
                 faults[patient] = _TOO_LONG
     return faults
 

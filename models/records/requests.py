@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, NamedTuple, NotRequired
+from typing import Annotated, Any, NamedTuple, NotRequired, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -21,7 +21,7 @@ from zcor.models.errors import LimitError
 from zcor.models.icd.cells import read_cell
 from zcor.models.icd.codes import System
 from zcor.models.icd.normalise import ICD10_START, SPELLINGS
-from zcor.models.records.assembly import MAX_EVENTS, NO_SEX, EventRows, assemble
+from zcor.models.records.assembly import MAX_EVENTS, NO_SEX, EventRows, NamedRows, assemble
 from zcor.models.records.histories import (
     EPOCH,
     NO_DATE,
@@ -31,6 +31,7 @@ from zcor.models.records.histories import (
     Patients,
     to_day,
 )
+from zcor.models.records.kinds import FIELDS, Fields
 from zcor.models.records.parsing import FEW_FIELDS, BodyError, FieldFault, unfolded, validated
 from zcor.models.records.stand_ins import birth_from, stands_in
 
@@ -77,7 +78,33 @@ class Prescription(TypedDict):
 
 
 @with_config(_EXACT)
+class Procedure(TypedDict):
+    date: NotRequired[Day | None]
+    code: Annotated[str, Field(description="In any system, such as CPT or ICD-10-PCS.")]
+
+
+@with_config(_EXACT)
+class Measurement(TypedDict):
+    date: NotRequired[Day | None]
+    code: Annotated[str, Field(description="LOINC, or the site's own.")]
+    value: Annotated[float | str | None, Field(description="A number, or text such as `positive`.")]
+    unit: NotRequired[str | None]
+
+
+@with_config(_EXACT)
+class Visit(TypedDict):
+    date: NotRequired[Day | None]
+    setting: Annotated[str, Field(description="`outpatient`, `emergency` or `inpatient`.")]
+
+
+Event = TypeVar("Event")
+Listed = Annotated[list[Annotated[Event, FEW_FIELDS]], Field(max_length=MAX_EVENTS, fail_fast=True)]
+
+
+@with_config(_EXACT)
 class PatientRecord(TypedDict):
+    """Of the lists after `diagnoses`, an empty one means none, and an absent one means unknown."""
+
     patient_id: Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
     sex: Annotated[str, Field(description="`F` or `M`. There is no model for any other value.")]
     birth_date: Birth
@@ -85,11 +112,11 @@ class PatientRecord(TypedDict):
     observation_start: NotRequired[Day | None]
     observation_end: NotRequired[Day | None]
     death_date: NotRequired[Day | None]
-    diagnoses: Annotated[list[Annotated[Diagnosis, FEW_FIELDS]], Field(max_length=MAX_EVENTS, fail_fast=True)]
-    prescriptions: NotRequired[
-        Annotated[list[Annotated[Prescription, FEW_FIELDS]], Field(max_length=MAX_EVENTS, fail_fast=True)]
-        | None
-    ]
+    diagnoses: Listed[Diagnosis]
+    prescriptions: NotRequired[Listed[Prescription] | None]
+    procedures: NotRequired[Listed[Procedure] | None]
+    measurements: NotRequired[Listed[Measurement] | None]
+    visits: NotRequired[Listed[Visit] | None]
 
 
 class Invalid(NamedTuple):
@@ -147,7 +174,7 @@ def from_records(records: Sequence[PatientRecord | Invalid], default_as_of: int)
     days: list[int] = []
     codes: list[int] = []
     unread: dict[int, str] = {}
-    prescribed: list[tuple[int, Prescription]] = []
+    lists: dict[str, dict[int, Any]] = {}
     for place, record in enumerate(records):
         if isinstance(record, Invalid):
             ids.append(record.patient_id)
@@ -170,21 +197,37 @@ def from_records(records: Sequence[PatientRecord | Invalid], default_as_of: int)
             if cell.unread:
                 unread[codes[-1]] = cell.unread
         patients += [place] * (len(days) - len(patients))
-        prescribed += [(place, prescription) for prescription in record.get("prescriptions") or ()]
+        for kind in FIELDS:
+            if (events := record.get(kind)) is not None:
+                lists.setdefault(kind, {})[place] = events
 
-    diagnoses = len(days)
-    drugs: dict[str, int] = {}
-    for place, prescription in prescribed:
-        patients.append(place)
-        days.append(to_day(prescription.get("date")))
-        codes.append(drugs.setdefault(prescription["drug"], len(drugs)))
-    rows = EventRows(
+    others = {kind: _named_rows(FIELDS[kind], own, len(ids)) for kind, own in lists.items()}
+    return assemble(
+        ids, columns, _rows(patients, days, codes), others, unread, invalid, to_day(dt.date.today())
+    )
+
+
+def _named_rows(fields: Fields, lists: dict[int, Any], size: int) -> NamedRows:
+    """`lists` has the events of each patient who came with a list of this kind."""
+    events = [event for own in lists.values() for event in own]
+    read = list(map(fields.name_and_value, events))
+    rows = _rows(
+        [place for place, own in lists.items() for _ in own],
+        [to_day(event.get("date")) for event in events],
+        range(len(events)),
+    )
+    known = np.zeros(size, np.bool_)
+    known[list(lists)] = True
+    values = np.array([value for _, value in read], np.float32) if fields.valued else None
+    return NamedRows(rows, values, [name for name, _ in read], known)
+
+
+def _rows(patients: Sequence[int], days: Sequence[int], codes: Sequence[int]) -> EventRows:
+    return EventRows(
         np.fromiter(patients, np.int32, len(days)),
         np.fromiter(days, np.int32, len(days)),
         np.fromiter(codes, np.int64, len(days)),
-        diagnoses,
     )
-    return assemble(ids, columns, rows, list(drugs), unread, invalid, to_day(dt.date.today()))
 
 
 def _demographics(record: PatientRecord, default_as_of: int) -> tuple[int, ...]:

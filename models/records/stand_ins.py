@@ -53,10 +53,13 @@ def real_spans(births: Ints, owners: Ints, days: Ints, today: int) -> tuple[Ints
 
 
 @kernel
-def blank_stand_ins(patients: Patients, owners: Ints, days: Ints, diagnoses: int, today: int) -> None:
-    """Make each date that cannot be real `NO_DATE`, in place. The first rows are diagnoses."""
+def blank_stand_ins(patients: Patients, owners: Ints, days: Ints, today: int) -> tuple[Ints, Ints]:
+    """Make each date of the patients and their diagnoses that cannot be real `NO_DATE`, in place.
+
+    It gives the `first` and `latest` by which `blank_days` does the same to other events.
+    """
     _, births, starts, ends, deaths, as_of = patients
-    first, last = real_spans(births, owners[:diagnoses], days[:diagnoses], today)
+    first, last = real_spans(births, owners, days, today)
     latest = np.empty_like(first)
     for patient in range(len(births)):
         shifted = min(last[patient], as_of[patient]) > today + 1
@@ -70,6 +73,12 @@ def blank_stand_ins(patients: Patients, owners: Ints, days: Ints, diagnoses: int
             deaths[patient] = max(last[patient], births[patient])
         elif not _is_real(deaths[patient], last[patient] if last[patient] != NO_DATE else LATE):
             deaths[patient] = NO_DATE
+    blank_days(births, first, latest, owners, days)
+    return first, latest
+
+
+@kernel
+def blank_days(births: Ints, first: Ints, latest: Ints, owners: Ints, days: Ints) -> None:
     for row in range(len(days)):
         patient = owners[row]
         if not (births[patient] <= days[row] <= latest[patient] and _is_real(days[row], first[patient])):

@@ -9,7 +9,8 @@ import numpy as np
 from zcor.models.compiled import Ints, kernel, step
 from zcor.models.icd.normalise import LOWEST_JUNK
 from zcor.models.icd.target_files import mentions_of
-from zcor.models.records.histories import NO_DATE, SEXES, Events, Histories, Patients
+from zcor.models.records.histories import NO_DATE, SEXES, Events, Histories, Named, Patients
+from zcor.models.records.kinds import DRUGS
 from zcor.models.risk.study import Study
 
 Status = Literal[
@@ -69,7 +70,7 @@ class Checked(NamedTuple):
     observed_since: Ints
     """`observation_start`, else the day of the first diagnosis."""
     blocked_by: Ints
-    """The code, or the drug's place in `drug_names`, behind an `already_diagnosed` status."""
+    """The code, or the drug's place among the drugs' names, behind an `already_diagnosed` status."""
     unrecognised: Ints
     """Junk codes, up to the date or undated."""
     undated: Ints
@@ -96,16 +97,17 @@ class Eligibility:
         )
 
     def check(self, histories: Histories, patient: Ints, as_of: Ints) -> Checked:
+        drugs = histories.of_kind(DRUGS)
         checked = Checked(
             *_check(
                 self._rules,
                 self._blocking,
-                _drug_bounds(histories, self._target.blocks_drug),
+                _drug_bounds(drugs, self._target.blocks_drug),
                 self._unread_bounds(histories),
                 histories.patients,
                 histories.diagnoses,
                 histories.left_out,
-                histories.drugs,
+                drugs.events,
                 patient,
                 as_of,
             )
@@ -116,12 +118,12 @@ class Eligibility:
 
     def onset(self, histories: Histories) -> Ints:
         """The day of each patient's first target code or drug, or `NEVER`."""
-        by_drug = first_days(histories.drugs, _drug_bounds(histories, self._target.matches_drug))
+        by_drug = _first_drug(histories, self._target.matches_drug)
         return np.minimum(first_days(histories.diagnoses, self._outcome), by_drug)
 
     def exclusion(self, histories: Histories) -> Ints:
         """The day from which each patient gets no risk and is nobody's control, or `NEVER`."""
-        by_drug = first_days(histories.drugs, _drug_bounds(histories, self._target.blocks_drug))
+        by_drug = _first_drug(histories, self._target.blocks_drug)
         by_text = first_days(histories.left_out, self._unread_bounds(histories))
         return np.minimum(first_days(histories.diagnoses, self._blocking), np.minimum(by_drug, by_text))
 
@@ -131,8 +133,13 @@ class Eligibility:
         return _each(sorted(code for code, text in histories.unread.items() if find(text)))
 
 
-def _drug_bounds(histories: Histories, matches: Callable[[str], bool]) -> Ints:
-    return _each([place for place, name in enumerate(histories.drug_names) if matches(name)])
+def _first_drug(histories: Histories, matches: Callable[[str], bool]) -> Ints:
+    drugs = histories.of_kind(DRUGS)
+    return first_days(drugs.events, _drug_bounds(drugs, matches))
+
+
+def _drug_bounds(drugs: Named, matches: Callable[[str], bool]) -> Ints:
+    return _each([place for place, name in enumerate(drugs.names) if matches(name)])
 
 
 def _each(codes: list[int]) -> Ints:

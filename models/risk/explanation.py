@@ -255,7 +255,5 @@ class _Rescorer:
             patients=Patients(*(column[patient] for column in self._patients)),
             diagnoses=diagnoses,
             left_out=none,
-            drugs=none,
-            drug_names=(),
             invalid={},
         )

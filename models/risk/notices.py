@@ -9,6 +9,7 @@ from zcor.models.icd.codes import dotted
 from zcor.models.icd.normalise import LOWEST_JUNK
 from zcor.models.icd.target_files import mentions_of
 from zcor.models.records.histories import NO_DATE, Histories, to_date
+from zcor.models.records.kinds import DRUGS
 from zcor.models.risk.eligibility import (
     GRACE_DAYS,
     MAX_UNUSABLE_SHARE,
@@ -56,8 +57,10 @@ def find_notices(study: Study, histories: Histories, checked: Checked) -> dict[i
     def withheld(reason: int, blocked_by: int, when: str) -> Notice:
         if reason == Reason.UNREAD_TARGET:
             name = mentions_of(study.target).find(histories.unread[blocked_by])
+        elif reason == Reason.TARGET_DRUG:
+            name = histories.others[DRUGS].names[blocked_by]
         else:
-            name = histories.drug_names[blocked_by] if reason == Reason.TARGET_DRUG else dotted(blocked_by)
+            name = dotted(blocked_by)
         message = WHY_WITHHELD[Reason(reason)].format(
             blocked_by=name, when=when, study=study, sexes=" or ".join(study.sexes)
         )

@@ -43,6 +43,7 @@ class Scorer:
         scores = Scores(
             self.identity, model.horizons, histories.ids, as_of, risks, profiles(histories), notices
         )
+        scores.attributes = histories.attributes
         if explain:
             scores.explanations = explanation.explain(model, histories, risks)
         return scores

@@ -1,6 +1,7 @@
 """The answer about a patient, and a scored shard as answers or as a flat table."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from zcor.models.compiled import Floats, Ints
+from zcor.models.errors import InputError
 from zcor.models.icd.categories import CATEGORIES
 from zcor.models.predictability.profile import LENGTH, Profiles
 from zcor.models.records.histories import NO_DATE, to_date
@@ -78,6 +80,7 @@ class RiskAnswer(TypedDict):
     predictability: dict[Level, PredictabilityBounds]
     notices: list[Notice]
     explanation: NotRequired[Annotated[Explanation | None, Field(description="With `explain=true`.")]]
+    attributes: NotRequired[Annotated[dict[str, str | None], Field(description="In a file, with `--keep`.")]]
 
 
 STATUS_NAMES = [STATUSES[status] for status in STATUS_OF_REASON]
@@ -93,6 +96,7 @@ class Scores:
     profiles: Profiles
     notices: dict[int, list[Notice]]
     explanations: list[Explanation | None] | None = None
+    attributes: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -128,6 +132,8 @@ class Scores:
             }
             if self.explanations is not None:
                 answer["explanation"] = self.explanations[i]
+            if self.attributes:
+                answer["attributes"] = {name: texts[i] for name, texts in self.attributes.items()}
             answers.append(answer)
         return answers
 
@@ -164,6 +170,10 @@ class Scores:
         for i, notices in self.notices.items():
             texts[i] = " | ".join(f"{notice['code']}: {notice['message']}" for notice in notices)
         columns["notices"] = pl.Series(texts, dtype=pl.String)
+        for name, kept in self.attributes.items():
+            if name in columns:
+                raise InputError(f"{name} cannot be kept, since the results have such a column: rename it")
+            columns[name] = pl.Series(kept, dtype=pl.String)
         return pl.select(column.alias(name) for name, column in columns.items())
 
 

@@ -95,7 +95,7 @@ def _cautions(model: RiskModel, development: Cohorts, settings: TrainingSettings
         for sex in settings.study.sexes
         if sex not in model.study.sexes
     ]
-    target, names = settings.study.target, main_cohort(development).histories.drug_names
+    target, names = settings.study.target, main_cohort(development).histories.of_kind("prescriptions").names
     if target.drugs and not any(map(target.matches_drug, set(names))):
         cautions.append("No prescription in the data names a target drug, so only diagnoses made a case.")
     return cautions

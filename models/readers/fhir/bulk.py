@@ -45,14 +45,12 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
     for batch in _batches(_records(path, options, remarks)):
-        patients, diagnoses, prescriptions = tabulated(batch, range(len(batch)))
+        frames = tabulated(batch, range(len(batch)))
         # Joined by id, so that a Patient who is exported twice is one patient.
-        ids = patients.select("key", "patient_id")
-        yield Rows("patients", patients.drop("key"), path.name)
-        yield Rows("diagnoses", diagnoses.join(ids, "key", maintain_order="left").drop("key"), path.name)
-        yield Rows(
-            "prescriptions", prescriptions.join(ids, "key", maintain_order="left").drop("key"), path.name
-        )
+        ids = frames["patients"].select("key", "patient_id")
+        yield Rows("patients", frames.pop("patients").drop("key"), path.name)
+        for kind, frame in frames.items():
+            yield Rows(kind, frame.join(ids, "key", maintain_order="left").drop("key"), path.name)
 
 
 def _batches(records: Iterator[PatientRecord | Invalid]) -> Iterator[list[PatientRecord | Invalid]]:

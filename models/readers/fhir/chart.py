@@ -53,7 +53,7 @@ def record_of(person: Person, facts: Sequence[Fact], counts: Counter[str]) -> Pa
         birth_date=person.birth,
         death_date=death,
         diagnoses=[{"date": day, "code": code, "system": system} for day, (code, system) in events],
-        prescriptions=prescriptions,
+        prescriptions=prescriptions or None,
     )
 
 

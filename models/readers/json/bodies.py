@@ -6,20 +6,29 @@ from typing import Any
 
 import polars as pl
 
+from zcor.models.readers.attributes import matched
 from zcor.models.readers.json.documents import SUFFIXES, patient_lines
 from zcor.models.readers.options import ReadOptions
-from zcor.models.readers.rows import PATIENT_DATES, Remarks, Rows
+from zcor.models.readers.rows import KNOWN, PATIENT_DATES, Remarks, Rows
 from zcor.models.readers.tables.sheets import suffix_of
+from zcor.models.records.kinds import FIELDS, KINDS
+from zcor.models.records.quantities import read_quantity
 from zcor.models.records.requests import Invalid, PatientRecord, parse_or_invalid
 
 _KEY = {"key": pl.UInt32}
 _PATIENTS = pl.Schema(
     {**_KEY, "patient_id": pl.String, "sex": pl.String, **dict.fromkeys(PATIENT_DATES, pl.Date)}
     | {"invalid": pl.String}
+    | {KNOWN + kind: pl.Boolean for kind in KINDS}
 )
 _EVENTS = {
-    "diagnoses": pl.Schema({**_KEY, "code": pl.String, "system": pl.String, "date": pl.Date}),
-    "prescriptions": pl.Schema({**_KEY, "drug": pl.String, "date": pl.Date}),
+    kind: pl.Schema(
+        {**_KEY, "date": pl.Date} | {name: pl.Float64 if name == "value" else pl.String for name in names}
+    )
+    for kind, names in {
+        "diagnoses": ("code", "system"),
+        **{kind: FIELDS[kind].names for kind in KINDS},
+    }.items()
 }
 
 
@@ -28,12 +37,11 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
+    matched(options.keep, ())
     for block in patient_lines(path):
         keys, lines = block.filter(pl.col("line").str.contains(r"\S"))
-        patients, diagnoses, prescriptions = tabulated(map(_parsed, keys, lines), keys)
-        yield Rows("patients", patients, path.name)
-        yield Rows("diagnoses", diagnoses, path.name)
-        yield Rows("prescriptions", prescriptions, path.name)
+        for kind, frame in tabulated(map(_parsed, keys, lines), keys).items():
+            yield Rows(kind, frame, path.name)
 
 
 def _parsed(row: int, line: str) -> PatientRecord | Invalid:
@@ -43,8 +51,8 @@ def _parsed(row: int, line: str) -> PatientRecord | Invalid:
     return record
 
 
-def tabulated(records: Iterable[PatientRecord | Invalid], keys: Iterable[int]) -> list[pl.DataFrame]:
-    """Records that are Python objects, as standard rows of patients, diagnoses and prescriptions."""
+def tabulated(records: Iterable[PatientRecord | Invalid], keys: Iterable[int]) -> dict[str, pl.DataFrame]:
+    """Records that are Python objects, as standard rows by kind, the patients first."""
     patients: list[dict[str, object]] = []
     events: dict[str, dict[str, list[object]]] = {
         kind: {name: [] for name in schema} for kind, schema in _EVENTS.items()
@@ -53,9 +61,19 @@ def tabulated(records: Iterable[PatientRecord | Invalid], keys: Iterable[int]) -
         if isinstance(record, Invalid):
             patients.append({"key": key, "patient_id": record.patient_id, "invalid": record.reason})
             continue
-        patients.append({name: record.get(name) for name in _PATIENTS} | {"key": key})
+        known = {KNOWN + kind: record.get(kind) is not None for kind in KINDS}
+        patients.append({name: record.get(name) for name in _PATIENTS} | {"key": key, **known})
         for kind, columns in events.items():
-            rows: Any = record.get(kind) or ()
-            for name, cells in columns.items():
+            rows: Any = record.get(kind)
+            if rows and "value" in columns:
+                rows = list(map(_with_number, rows))
+            for name, cells in columns.items() if rows else ():
                 cells += [key] * len(rows) if name == "key" else [row.get(name) for row in rows]
-    return [pl.DataFrame(patients, _PATIENTS), *map(pl.DataFrame, events.values(), _EVENTS.values())]
+    frames = {kind: pl.DataFrame(columns, _EVENTS[kind]) for kind, columns in events.items()}
+    return {"patients": pl.DataFrame(patients, _PATIENTS), **frames}
+
+
+def _with_number(event: dict[str, Any]) -> dict[str, Any]:
+    """Read as in a request, where no other patient's values can say what a comma means."""
+    value, unit = read_quantity(event["value"], event.get("unit") or "")
+    return event | {"value": value, "unit": unit}

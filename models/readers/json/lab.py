@@ -7,12 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from zcor.models.errors import InputError
+from zcor.models.readers.attributes import matched
 from zcor.models.readers.json import bodies
 from zcor.models.readers.json.documents import patient_lines
 from zcor.models.readers.options import ReadOptions
-from zcor.models.readers.rows import PATIENT_DATES, Remarks, Rows
+from zcor.models.readers.rows import KNOWN, PATIENT_DATES, Remarks, Rows
 from zcor.models.readers.tables.dates import DateColumn, parse_dates
 from zcor.models.readers.tables.sheets import ROW, text_blocks
+from zcor.models.records.kinds import DRUGS
 
 _EVENTS = pl.List(pl.Struct({"date": pl.String, "code": pl.String}))
 _PATIENT = pl.Struct(
@@ -33,14 +35,16 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
         label = f"{path.name}, field {name}"
         return DateColumn(label, options.date_order, partial(_all_dates, path, name), name == "birth_date")
 
+    matched(options.keep, ())
     patient_dates = {name: dates(name) for name in PATIENT_DATES}
     diagnosis_dates, drug_dates = {"date": dates("DX_record")}, {"date": dates("RX_record")}
     for patients in _patients(path):
-        facts = parse_dates(patients.drop("DX_record", "RX_record"), patient_dates)
+        known = pl.col("RX_record").is_not_null().alias(KNOWN + DRUGS)
+        facts = parse_dates(patients.with_columns(known).drop("DX_record", "RX_record"), patient_dates)
         yield Rows("patients", facts, path.name)
         yield Rows("diagnoses", parse_dates(_events(patients, "DX_record"), diagnosis_dates), path.name)
         drugs = _events(patients, "RX_record").rename({"code": "drug"})
-        yield Rows("prescriptions", parse_dates(drugs, drug_dates), path.name)
+        yield Rows(DRUGS, parse_dates(drugs, drug_dates), path.name)
 
 
 def _patients(path: Path) -> Iterator[pl.DataFrame]:

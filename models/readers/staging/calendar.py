@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 
 from zcor.models.compiled import Ints
-from zcor.models.records.histories import NO_DATE, to_day
+from zcor.models.records.histories import to_day
 from zcor.models.records.stand_ins import stands_in
 
 FIRST_DAY, LAST_DAY = to_day(date(1850, 1, 1)), to_day(date(2500, 1, 1))
@@ -22,10 +22,8 @@ class Calendar:
     def __init__(self) -> None:
         self._events = np.zeros(LAST_DAY - FIRST_DAY + 1, np.int64)
         self._ends = np.zeros_like(self._events)
-        self.undated = 0
 
     def add_events(self, days: Ints) -> None:
-        self.undated += int(np.count_nonzero(days == NO_DATE))
         _count(self._events, days)
 
     def add_observation_ends(self, days: Ints) -> None:

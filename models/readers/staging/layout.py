@@ -8,6 +8,9 @@ SHARD_PATIENTS = 1 << SHARD_BITS
 
 EVENT = np.dtype([("patient", np.int32), ("day", np.int32), ("code", np.int64)])
 
+NO_EVENT = -1
+"""The code of a row that says only that its kind is known for the patient. No name has such a number."""
+
 FACTS = ("sex", "birth_date", "observation_start", "observation_end", "death_date", "as_of")
 """In the order of `Patients`. A missing value is `NO_DATE`."""
 

@@ -1,6 +1,7 @@
 """A staged shard, and how its rows become `Histories`: merging each patient's facts and settling as_of."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zcor.models.compiled import Ints
-from zcor.models.readers.staging.layout import EVENT, FACT, FACTS
+from zcor.models.readers.staging.layout import EVENT, FACT, FACTS, NO_EVENT
 from zcor.models.readers.staging.spill import Part, contents
-from zcor.models.records.assembly import EventRows, assemble
+from zcor.models.records.assembly import EventRows, NamedRows, assemble
 from zcor.models.records.histories import NO_DATE, Histories
+from zcor.models.records.kinds import FIELDS
 from zcor.models.records.stand_ins import UNDATED, real_spans, stands_in
 
 _OPEN_END = 2**30
@@ -25,6 +27,12 @@ class Timing(NamedTuple):
     """Whether the data's dates were moved into the future, so that today means nothing in it."""
 
 
+class StagedKind(NamedTuple):
+    rows: Part
+    names: Part
+    known_for_all: bool
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class StagedShard:
     first_position: int
@@ -32,8 +40,9 @@ class StagedShard:
     invalid: Part
     facts: Part
     diagnoses: Part
-    prescriptions: Part
-    drug_names: Part
+    others: Mapping[str, StagedKind]
+    attributes: Part
+    kept: Sequence[str]
     unread: Part
     timing: Timing
     simulated: bool
@@ -43,7 +52,6 @@ class StagedShard:
         invalid: dict[int, str] = dict(map(json.loads, reversed(contents(self.invalid).splitlines())))
         facts = np.frombuffer(contents(self.facts), FACT)
         diagnoses = np.frombuffer(contents(self.diagnoses), EVENT)
-        prescriptions = np.frombuffer(contents(self.prescriptions), EVENT)
 
         columns = np.full((len(FACTS), len(ids)), NO_DATE, np.int32)
         named = dict(zip(FACTS, columns, strict=True))
@@ -59,23 +67,48 @@ class StagedShard:
         as_of = self._settle_as_of(named["as_of"], named["birth_date"], diagnoses)
         _choose_periods(facts, owners, as_of, named["observation_start"], named["observation_end"])
 
-        drugs, drug_places = np.unique(prescriptions["code"], return_inverse=True)
-        names = json.loads(contents(self.drug_names)) if len(drugs) else []
-        rows = EventRows(
-            np.concatenate((diagnoses["patient"], prescriptions["patient"])) - self.first_position,
-            np.concatenate((diagnoses["day"], prescriptions["day"])),
-            np.concatenate((diagnoses["code"], drug_places)),
-            len(diagnoses),
-        )
-        drug_names = [names[drug] for drug in drugs.tolist()]
+        rows = self._rows(diagnoses, diagnoses["code"].copy())
+        others = {kind: self._named_rows(kind, len(ids)) for kind in self.others}
+        others = {kind: each for kind, each in others.items() if each.known.any()}
         texts = dict(json.loads(contents(self.unread)))
         unread = (
             {code: texts[code] for code in np.unique(rows.codes[rows.codes < 0]).tolist()} if texts else {}
         )
         today = self.timing.today
-        return assemble(
-            ids, columns, rows, drug_names, unread, invalid, today, self.first_position, self.simulated
+        histories = assemble(
+            ids, columns, rows, others, unread, invalid, today, self.first_position, self.simulated
         )
+        histories.attributes = self._attributes(len(ids))
+        return histories
+
+    def _rows(self, staged: NDArray[Any], codes: Ints) -> EventRows:
+        return EventRows(staged["patient"] - self.first_position, staged["day"].copy(), codes)
+
+    def _named_rows(self, kind: str, size: int) -> NamedRows:
+        staged = self.others[kind]
+        rows = np.frombuffer(contents(staged.rows), EVENT)
+        known = np.full(size, staged.known_for_all)
+        if not staged.known_for_all:
+            known[rows["patient"] - self.first_position] = True
+            rows = rows[rows["code"] != NO_EVENT]
+        numbers = rows["code"] & 0xFFFFFFFF
+        used = np.bincount(numbers) > 0
+        names = json.loads(contents(staged.names)) if len(rows) else []
+        return NamedRows(
+            self._rows(rows, (used.cumsum() - 1)[numbers]),
+            (rows["code"] >> 32).astype(np.int32).view(np.float32) if FIELDS[kind].valued else None,
+            [names[number] for number in used.nonzero()[0].tolist()],
+            known,
+        )
+
+    def _attributes(self, size: int) -> dict[str, list[str | None]]:
+        """Of a patient who is listed more than once, the last that is filled."""
+        attributes: dict[str, list[str | None]] = {name: [None] * size for name in self.kept}
+        for places, columns in map(json.loads, contents(self.attributes).splitlines()):
+            for name, texts in columns.items():
+                for place, text in zip(places, texts, strict=True):
+                    attributes[name][place] = text or attributes[name][place]
+        return attributes
 
     def _settle_as_of(self, as_of: Ints, births: Ints, diagnoses: NDArray[Any]) -> Ints:
         stated, today, shifted = self.timing

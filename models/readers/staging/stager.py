@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from zcor.models.compiled import Ints, kernel
 from zcor.models.errors import InputError
 from zcor.models.icd.cells import is_unusable
-from zcor.models.readers.rows import MAX_UNMATCHED_SHARE, PATIENT_DATES, Remarks, Rows
+from zcor.models.readers.rows import ATTRIBUTE, KNOWN, MAX_UNMATCHED_SHARE, PATIENT_DATES, Remarks, Rows
 from zcor.models.readers.staging.calendar import Calendar
-from zcor.models.readers.staging.layout import EVENT, FACT, SHARD_BITS, SHARD_PATIENTS
+from zcor.models.readers.staging.layout import EVENT, FACT, NO_EVENT, SHARD_BITS, SHARD_PATIENTS
+from zcor.models.readers.staging.names import Names
 from zcor.models.readers.staging.spill import Spill
-from zcor.models.readers.staging.vocabulary import Codes, Drugs
+from zcor.models.readers.staging.vocabulary import Codes
 from zcor.models.records.assembly import NO_SEX
 from zcor.models.records.histories import NO_DATE, OTHER_SEX, SEX_SPELLINGS, to_day
+from zcor.models.records.kinds import KINDS
 from zcor.models.records.numbering import ABSENT, Numbering, hashed
 from zcor.models.records.stand_ins import UNDATED, stands_in
 
@@ -38,7 +40,10 @@ class Stager:
         self._unmatched: Counter[str] = Counter()
         self._first_unmatched: dict[str, str] = {}
         self.patients = Numbering()
-        self.drugs = Drugs()
+        self.others: dict[str, Names] = {}
+        """The kinds that are known for anybody."""
+        self.stated: set[str] = set()
+        """The kinds of which each patient says whether they are known."""
         self.calendar = Calendar()
         self.rows: Counter[str] = Counter()
         self.simulated = False
@@ -46,6 +51,8 @@ class Stager:
         """How many patients state their own as_of."""
 
     def add(self, rows: Rows) -> None:
+        if rows.kind in KINDS and rows.kind not in self.stated:
+            self._know(rows.kind)
         if not len(rows.frame):
             return
         self.rows[rows.kind] += len(rows.frame)
@@ -53,7 +60,7 @@ class Stager:
         if rows.kind in ("patients", "details"):
             self._add_facts(frame, patients)
         else:
-            self._add_events(rows.kind, frame, patients)
+            self._add_events(rows._replace(frame=frame), patients)
 
     def finish(self) -> None:
         """Raise the faults that only the whole input shows."""
@@ -70,11 +77,11 @@ class Stager:
                 )
             what = "Rows of deaths or enrolment" if kind == "details" else kind.capitalize()
             self._remarks.count(f"{what} left out for matching no patient", count)
-        self._remarks.count("Diagnoses and prescriptions with no readable date", self.calendar.undated)
 
     def fingerprint(self) -> str:
         sums = sorted((kind, total % 2**64) for kind, total in self._checksums.items())
-        summary = json.dumps([self._ids_digest.hexdigest(), sums, self.drugs.names])
+        names = [name for each in self.others.values() for name in each.names]
+        summary = json.dumps([self._ids_digest.hexdigest(), sums, names])
         return hashlib.sha256(summary.encode()).hexdigest()
 
     def _new_patients(self, rows: Rows) -> tuple[pl.DataFrame, Ints]:
@@ -131,8 +138,28 @@ class Stager:
             for patient, reason in zip(patients[faulty].tolist(), frame["invalid"][faulty], strict=True):
                 shard, place = divmod(patient, SHARD_PATIENTS)
                 self._append_line(f"{shard}.invalid", [place, reason])
+        for kind in KINDS:
+            if KNOWN + kind in frame.columns:
+                self.stated.add(kind)
+                if len(knowing := patients[frame[KNOWN + kind].fill_null(False).to_numpy()]):
+                    self._know(kind)
+                    self._add_rows(kind, knowing, NO_DATE, NO_EVENT)
+        if attributes := [name for name in frame.columns if name.startswith(ATTRIBUTE)]:
+            self._add_attributes(frame.select(attributes), patients)
 
-    def _add_events(self, kind: str, frame: pl.DataFrame, patients: Ints) -> None:
+    def _add_attributes(self, attributes: pl.DataFrame, patients: Ints) -> None:
+        rows = attributes.with_columns(patient=patients, shard=patients >> SHARD_BITS)
+        latest = rows.group_by("shard", "patient").agg(pl.all().drop_nulls().last())
+        for (shard,), own in latest.partition_by("shard", as_dict=True).items():
+            texts = {name.removeprefix(ATTRIBUTE): own[name].to_list() for name in attributes.columns}
+            self._append_line(f"{shard}.attributes", [(own["patient"] % SHARD_PATIENTS).to_list(), texts])
+
+    def _know(self, kind: str) -> None:
+        if kind not in self.others:
+            self.others[kind] = Names(kind, self._remarks)
+
+    def _add_events(self, given: Rows, patients: Ints) -> None:
+        kind, frame, origin = given
         days = _days(frame, "date")
         if kind == "diagnoses":
             rows, codes = self._codes.of(frame, days)
@@ -141,11 +168,17 @@ class Stager:
                 "Diagnoses left out for an unusable code",
                 int(np.count_nonzero(is_unusable(codes[codes < 0]))),
             )
+            # Other feeds that go on must not hide that diagnoses, and so outcomes, have stopped.
+            self.calendar.add_events(days)
         else:
-            codes = self.drugs.of(frame)
-            self._remarks.count("Prescriptions that name no drug", frame["drug"].null_count())
-        self.calendar.add_events(days)
-        events = np.empty(len(codes), EVENT)
+            codes = self.others[kind].codes(frame, origin)
+        self._remarks.count(
+            f"{kind.capitalize()} with no readable date", int(np.count_nonzero(days == NO_DATE))
+        )
+        self._add_rows(kind, patients, days, codes)
+
+    def _add_rows(self, kind: str, patients: Ints, days: Ints | int, codes: Ints | int) -> None:
+        events = np.empty(len(patients), EVENT)
         events["patient"], events["day"], events["code"] = patients, days, codes
         self._distribute(kind, events)
 

@@ -1,4 +1,4 @@
-"""Codes and drug names as integers. Python sees each distinct value once, however many rows hold it."""
+"""Diagnosis codes as integers. Python sees each distinct value once, however many rows hold it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -65,15 +65,3 @@ class Codes:
         else:  # A procedure code can look just like a diagnosis.
             self._remarks.note("Codes whose system is neither icd9 nor icd10 count as unusable.")
         return read_cell(UNREAD + said.lstrip(UNREAD), None, day)
-
-
-class Drugs:
-    def __init__(self) -> None:
-        self._numbering = Numbering()
-        self.names: list[str] = []
-
-    def of(self, frame: pl.DataFrame) -> Ints:
-        texts = frame["drug"].fill_null("")
-        numbers, new_rows = self._numbering.add(hashed(texts))
-        self.names += texts.gather(new_rows).to_list()
-        return numbers.astype(np.int64)

@@ -10,10 +10,8 @@ import polars as pl
 from zcor.models.errors import AmbiguousDatesError, InputError
 from zcor.models.readers.options import DateOrder, Order, OrderEvidence
 from zcor.models.records.numbering import Numbering, hashed
+from zcor.models.records.quantities import BLANKS as BLANKS
 from zcor.models.records.stand_ins import birth_from
-
-BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", ".", "-"})
-"""What programs write for a missing value, in lower case."""
 
 _NO_DATE = [*BLANKS, "0", "00000000", "99999999", "0000-00-00"]
 

@@ -38,7 +38,7 @@ def test_check_counts_what_would_be_left_out_without_naming_anyone(tmp_path):
     assert result.exit_code == 0
     assert "SECRET" not in result.output
     for line in (
-        "Read the tables, 2014-06-17 to 2019-06-17. Patients: 2; diagnoses: 5; prescriptions: 0.",
+        "Read the tables, 2014-06-17 to 2019-06-17. Patients: 2; diagnoses: 5.",
         "ICD-9 diagnoses: 1",
         "not read for a score: 1",
         "not ICD-9-CM or ICD-10-CM: 1",

@@ -88,6 +88,4 @@ def histories_of(patients, as_of=10**6, first_position=0):
     nothing = Events(np.zeros(count + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
     columns = (np.full(count, value, np.int32) for value in (0, -9000, NO_DATE, NO_DATE, NO_DATE, as_of))
     positions = np.arange(count) + first_position
-    return Histories(
-        [f"p{i}" for i in positions], positions, Patients(*columns), diagnoses, nothing, nothing, [], {}
-    )
+    return Histories([f"p{i}" for i in positions], positions, Patients(*columns), diagnoses, nothing, {})

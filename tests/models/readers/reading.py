@@ -56,6 +56,7 @@ def _patient(histories, place):
             (day(d), name(c)) for d, c in zip(events.days[span], events.codes[span].tolist(), strict=True)
         ]
 
+    drugs = histories.of_kind("prescriptions")
     sex, *dates = (column[place] for column in histories.patients)
     return {
         "id": histories.ids[place],
@@ -63,7 +64,7 @@ def _patient(histories, place):
         **dict(zip(histories.patients._fields[1:], map(day, dates), strict=True)),
         "diagnoses": rows(histories.diagnoses, dotted),
         "left_out": rows(histories.left_out, lambda code: dotted(code) if code >= 0 else "junk"),
-        "drugs": sorted(rows(histories.drugs, histories.drug_names.__getitem__), key=str),
+        "drugs": sorted(rows(drugs.events, drugs.names.__getitem__), key=str),
     }
 
 

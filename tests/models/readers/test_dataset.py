@@ -1,3 +1,4 @@
+import json
 import pickle
 import random
 from datetime import date
@@ -22,6 +23,7 @@ from zcor.models.readers.dataset import Dataset, ReadOptions, open_dataset
 from zcor.models.readers.staging import spill
 from zcor.models.readers.staging.layout import SHARD_PATIENTS
 from zcor.models.records.histories import to_date
+from zcor.models.records.requests import from_records, parse_patient
 
 TWO = "patient_id,sex,birth_date,as_of\n a,F,1940-01-01,2018-01-01\n b,M,1950-01-01,"
 VISITS = "patient_id,date,code\n a,2019-03-03,I10\n b,2017-05-05,I10\n"
@@ -35,7 +37,7 @@ def test_one_patient_gets_the_same_answer_from_every_format(write, tmp_path, sco
     histories = load(data, as_of=date(2021, 1, 1), **options)
     assert described(histories) == requested([patient])
     (answer,) = scorer.score(histories).answers()
-    (expected,) = scorer.score(load(EXAMPLES / "patient.json")).answers()
+    (expected,) = scorer.score(from_records([parse_patient(json.dumps(patient))], 18_628)).answers()
     assert answer["status"] == "scored"
     assert (answer["risk"], answer["entropy"]) == (expected["risk"], expected["entropy"])
 

@@ -31,9 +31,7 @@ def population(onset, death, dropout, diagnosis=ALZHEIMERS):
     nothing = Events(np.zeros(size + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
     diagnoses = Events(np.arange(size + 1) * 2, days.ravel(), codes.ravel())
     patients = Patients(*(column.astype(np.int32) for column in columns))
-    return Histories(
-        [f"p{i}" for i in range(size)], np.arange(size), patients, diagnoses, nothing, nothing, [], {}
-    )
+    return Histories([f"p{i}" for i in range(size)], np.arange(size), patients, diagnoses, nothing, {})
 
 
 def draw(shards, design="screening", part="all", max_rows=10**7):

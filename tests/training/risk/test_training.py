@@ -126,7 +126,8 @@ def test_no_term_of_few_patients_is_stored(scorer, simulated):
 
 def test_one_sex_and_a_hundred_cases_with_horizon_zero(simulated, tmp_path):
     women = simulated.take(np.flatnonzero(simulated.patients.sex != MALE)[:1_400])
-    women = replace(women, drug_names=["aspirin"] * len(women.drug_names))
+    drugs = women.others["prescriptions"]
+    women = replace(women, others={"prescriptions": drugs._replace(names=["aspirin"] * len(drugs.names))})
     settings = read_settings(horizons=(0, 1), max_rows=3_000, drugs=True)
     artifact, summary = train(Dataset.of([women]), Store(tmp_path), "women", settings)
     assert "sex M" in summary[0]

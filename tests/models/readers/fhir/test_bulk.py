@@ -75,7 +75,8 @@ def test_a_medication_is_found_in_its_own_file(tmp_path):
     request["medicationReference"] = {"reference": "Medication/m"}
     product = {"resourceType": "Medication", "id": "m", "code": {"text": "Aricept"}}
     found, _ = load(export(tmp_path, [patient(), request, product]))
-    assert [found.drug_names[code] for code in found.drugs.codes] == ["Aricept"]
+    drugs = found.others["prescriptions"]
+    assert [drugs.names[code] for code in drugs.events.codes] == ["Aricept"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.models.readers.reading import body, load, remarks, write_tables
+from zcor.models.errors import InputError
+from zcor.models.records.export import to_record
+from zcor.models.records.histories import Histories
+from zcor.models.records.requests import from_records, parse_batch
+
+PEOPLE = {
+    "patients": "patient_id,gender,birth_date,PCP ID,race\np1,F,1947-12-21,007,\np2,M,1950-01-02,010,Asian",
+    "diagnoses": "patient_id,date,code\np1,2019-06-17,I10",
+}
+
+
+def measured(histories, patient=0):
+    return [tuple(each.values())[1:] for each in to_record(histories, patient)["measurements"]]
+
+
+def test_an_absent_table_is_unknown_and_an_empty_one_is_none(tmp_path):
+    write_tables(
+        tmp_path, **PEOPLE, visits="patient_id,date,setting", procedures="mrn,date,cpt\np2,2019-01-01,00100"
+    )
+    histories = load(tmp_path)
+    assert {kind: each.known.tolist() for kind, each in histories.others.items()} == {
+        "procedures": [True, True],
+        "visits": [True, True],
+    }
+    assert [event["code"] for event in to_record(histories, 1)["procedures"]] == ["00100"]
+    assert to_record(histories, 0)["procedures"] == []
+
+
+def test_each_body_says_for_itself_what_is_known(tmp_path):
+    visit = {"date": "2019-01-01", "setting": "emergency"}
+    bodies = json.dumps([body(), body(visits=[]), body(visits=None), body(visits=[visit])])
+    (tmp_path / "bodies.json").write_text(bodies)
+    for histories in (
+        load(tmp_path / "bodies.json"),
+        from_records(list(parse_batch(bodies.encode())), 19_000),
+    ):
+        assert list(histories.others) == ["visits"]
+        assert histories.others["visits"].known.tolist() == [False, True, False, True]
+        parts = [histories.take(np.array(places)) for places in ([0, 2], [3, 3, 1])]
+        assert parts[0].others == {}
+        joined = Histories.concatenate(parts)
+        lists = [to_record(joined, place).get("visits") for place in range(5)]
+        assert [each and len(each) for each in lists] == [None, None, 1, 1, []]
+
+
+def test_the_order_of_rows_leaves_no_trace(tmp_path):
+    rows = [f"p1,2019-01-01,{code},{value}" for code in "BA" for value in (3, 1, 2, 1)]
+    for order in (rows, rows[::-1]):
+        write_tables(tmp_path, **PEOPLE, measurements="\n".join(["patient_id,date,code,value", *order]))
+        assert measured(load(tmp_path)) == [(code, value, None) for code in "AB" for value in (1, 2, 3)]
+
+
+def test_values_as_typed_are_read_or_counted(tmp_path):
+    rows = [
+        "A;1,5;;;",
+        "B;1,234;;;",
+        "C;<5;;;",
+        "D;positive;;;",
+        "E;5;g/L;<;",
+        "F;7 g/L;;;",
+        "G;1;;;Cancelled",
+    ]
+    header = "MRN;Result Date;LOINC;Result;Units;Operator;Status"
+    write_tables(
+        tmp_path, **PEOPLE, measurements="\n".join([header, *(f"p1;2019-01-01;{row}" for row in rows)])
+    )
+    assert measured(load(tmp_path)) == [
+        *[("A", 1.5, None), ("B", 1.234, None), ("C", None, None)],
+        *[("D", 1, "yes/no"), ("E", None, "g/L"), ("F", 7, "g/L")],
+    ]
+    assert "or other text: 2" in remarks(tmp_path)
+    assert "Measurements left out as cancelled, planned or in error: 1" in remarks(tmp_path)
+
+
+def test_attributes_stay_text_and_follow_their_patients(tmp_path):
+    histories = load(write_tables(tmp_path, **PEOPLE), keep=("pcp_id", "race", "sex"))
+    assert histories.attributes == {"pcp_id": ["007", "010"], "race": [None, "Asian"], "sex": ["F", "M"]}
+    assert histories.take(np.array([1, 1, 0])).attributes["pcp_id"] == ["010", "010", "007"]
+    assert load(tmp_path).attributes == {}
+    with pytest.raises(InputError, match=r"no attribute payer .* PCP ID, race"):
+        load(tmp_path, keep=("payer",))
