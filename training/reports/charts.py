@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 import matplotlib.figure
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.rcsetup import cycler
@@ -56,6 +57,7 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "zcor",  # The same figures then give the same file.
 }
+_REASON: dict[str, Any] = {"ha": "center", "color": GREY, "backgroundcolor": "white"}
 
 
 def chart(
@@ -75,6 +77,8 @@ def chart(
         legend_height = _add_legend(figure, panels)
         for panel in panels:
             _spell_out_logarithms(panel)
+            if not _has_data(panel):
+                panel.text(0.5, 0.6, "Too few cases to show", transform=panel.transAxes, **_REASON)
         # One pass of layout. An engine left on the figure would lay it out twice more while saving.
         TightLayoutEngine(pad=0.5, w_pad=2.5, h_pad=1.5, rect=(0, legend_height / height, 1, 1)).execute(
             figure
@@ -82,6 +86,15 @@ def chart(
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return Figure(f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", alt, caption)
+
+
+def _has_data(panel: Axes) -> bool:
+    """A line with the gid `guide`, such as a diagonal, is no data. Nor is a withheld figure, which is NaN."""
+    lines = [line.get_xydata() for line in panel.lines if line.get_gid() != "guide"]
+    shapes = [path.vertices for collection in panel.collections for path in collection.get_paths()]
+    shapes += [patch.get_verts() for patch in panel.patches]
+    drawn = (np.isfinite(np.reshape(points, (-1, 2))).all(axis=1) for points in (*lines, *shapes))
+    return bool(panel.images) or any(points.any() for points in drawn)
 
 
 def _add_legend(figure: matplotlib.figure.Figure, panels: list[Axes]) -> float:

@@ -95,3 +95,14 @@ def test_json_has_no_nan():
 def test_missing_figures_are_dashes():
     assert [numbers.decimal(x) for x in (0.12345, -0.0001, None, np.nan)] == ["0.123", "0.000", "–", "–"]
     assert [numbers.percent(x) for x in (0.12345, None)] == ["12.3%", "–"]
+
+
+def test_a_panel_with_nothing_to_draw_says_why():
+    def draw(withheld, drawn, bars):
+        withheld.plot([0, 1], [np.nan, np.nan])
+        withheld.vlines([0], [np.nan], [np.nan])
+        withheld.axhline(0.5, gid="guide")
+        drawn.plot([0, 1], [np.nan, 0.7], "o")
+        bars.bar([0], [0.2])
+
+    assert svg_of(chart(draw, columns=3, alt="")).count("Too few cases to show") == 1

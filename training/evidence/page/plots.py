@@ -23,7 +23,7 @@ LINES: dict[str, dict[str, Any]] = {
     "boosted": {"color": PURPLE, "linestyle": "-."},
 }
 SEX_LINES: dict[str, dict[str, Any]] = {"F": {"color": RED}, "M": {"color": SKY, "dashes": (6, 1.5)}}
-GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.7}
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "gid": "guide"}
 
 
 def roc(axes: Axes, found: Json) -> None:
