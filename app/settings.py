@@ -1,6 +1,7 @@
 """The service's settings. Each is read from the variable of its name, such as `ZCOR_DATABASE_URL`."""
 
 import json
+import re
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,9 @@ from urllib.parse import urlsplit
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     FilePath,
     PositiveFloat,
@@ -23,6 +26,7 @@ from zcor.models.errors import InputError
 from zcor.models.store import DEFAULT_STORE
 
 MEGABYTE = 1_000_000
+PATIENT_TOKEN = "{{context.patientId}}"
 
 
 def _split(value: object) -> object:
@@ -47,6 +51,30 @@ def _protected(address: str) -> str:
 
 BaseUrl = Annotated[str, AfterValidator(lambda address: _protected(address).rstrip("/"))]
 FileOrUrl = Annotated[str, AfterValidator(lambda source: _protected(source) if "://" in source else source)]
+
+
+def _patient_queries(queries: dict[str, str | None]) -> dict[str, str | None]:
+    for key, query in queries.items():
+        if query is None and key != "patient":
+            continue
+        if not re.fullmatch(r"[A-Z]\w+[/?]\S+", query or "") or re.findall("{{.*?}}", query or "") != [
+            PATIENT_TOKEN
+        ]:
+            raise ValueError(f"{key} must be a query such as Condition?patient={PATIENT_TOKEN}")
+    return queries
+
+
+class SmartIssuer(BaseModel):
+    """How zcor is registered with one EHR."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    client_id: str
+    client_secret: SecretStr | None = None
+    private_key: FilePath | None = None
+    scope: str | None = None
+    auth_origins: list[BaseUrl] = []
+    frame_ancestors: list[BaseUrl] = []
 
 
 class Settings(BaseSettings):
@@ -79,6 +107,13 @@ class Settings(BaseSettings):
     cds_fhir_servers: Annotated[list[BaseUrl], NoDecode, BeforeValidator(_split)] = []
     cds_fetch_seconds: PositiveFloat = 10
     cds_horizon_years: int | None = None
+    cds_audiences: Listed = []
+    cds_prefetch: Annotated[
+        dict[str, str | None], NoDecode, BeforeValidator(_decoded), AfterValidator(_patient_queries)
+    ] = {}
+    cds_orders: Annotated[dict[str, dict[str, Any]], NoDecode, BeforeValidator(_decoded)] = {}
+    """A JSON object that gives, for a model's name, the FHIR resource that its card's suggestion creates."""
+    smart_issuers: Annotated[dict[BaseUrl, SmartIssuer], NoDecode, BeforeValidator(_decoded)] = {}
 
     max_body_bytes: PositiveInt = 32 * MEGABYTE
     max_batch_patients: PositiveInt = 10_000
@@ -93,7 +128,14 @@ def load_settings(**given: Any) -> Settings:
         return Settings(**given)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"ZCOR_{str(first['loc'][0]).upper()}: {first['msg']}") from None
+        name, *within = map(str, first["loc"])
+        raise InputError(": ".join([f"ZCOR_{name.upper()}", *within[1:], first["msg"]])) from None
+
+
+def origin_of(address: str) -> str:
+    """As a browser writes it, without the scheme's usual port."""
+    parts = urlsplit(address.lower())
+    return f"{parts.scheme}://{parts.netloc.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
 
 
 def is_loopback(host: str) -> bool:

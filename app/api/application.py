@@ -17,6 +17,7 @@ from zcor.app.api.problems import error_response
 from zcor.app.api.routes import (
     audit,
     cds_hooks,
+    example,
     fhir,
     history,
     jobs,
@@ -65,6 +66,13 @@ def create_app(**settings: Any) -> FastAPI:
         app.include_router(routes.router, responses=errors(ERRORS))
     for routes in (fhir, cds_hooks):
         app.include_router(routes.router, responses=errors(ERRORS, OUTCOME))
+    app.include_router(example.router)
+    if chosen.smart_issuers:  # Imported only now, since its cryptography slows the start.
+        from zcor.app.api.ehr.smart import launch
+        from zcor.app.api.routes import smart
+
+        launch.check_settings(chosen)
+        app.include_router(smart.router)
     for kind in (HTTPException, RequestValidationError, ZcorError):
         app.add_exception_handler(kind, error_response)
     app.add_middleware(RequestMiddleware, service=service)

@@ -19,11 +19,14 @@ DEADLINE_SECONDS = 3 * PATIENCE_SECONDS
 RETRY_SECONDS = 1
 
 
+def service_secret(settings: Settings) -> bytes:
+    given = settings.audit_secret
+    return given.get_secret_value().encode() if given else lasting_secret(settings.state / "audit-secret")
+
+
 def digest_key(settings: Settings) -> hmac.HMAC:
     """What input digests start from. Without the secret, no guessed history can be checked against one."""
-    given = settings.audit_secret
-    secret = given.get_secret_value().encode() if given else lasting_secret(settings.state / "audit-secret")
-    return hmac.new(secret, digestmod="sha256")
+    return hmac.new(service_secret(settings), digestmod="sha256")
 
 
 @dataclass(slots=True)

@@ -4,10 +4,16 @@ let key = "";
 let asking = null;
 
 export class ServiceError extends Error {
-  constructor(message, details = []) {
+  /** `faults` point at fields of the request, each as `{pointer, detail}`. */
+  constructor(message, faults = []) {
     super(message);
-    this.details = details;
+    this.faults = faults;
   }
+}
+
+/** Send this token in place of an API key. Only a page with the key's dialog can ask for another. */
+export function useToken(token) {
+  key = token;
 }
 
 /** The response to a GET, or to a POST of `body` as JSON. A refused key is asked for again. */
@@ -22,7 +28,7 @@ export async function call(path, body) {
       throw new ServiceError("The service cannot be reached.");
     });
     if (response.ok) return response;
-    if (response.status !== 401) throw await problem(response);
+    if (response.status !== 401 || !document.getElementById("key")) throw await problem(response);
     if (key === sent) await (asking ??= askForKey().finally(() => (asking = null)));
   }
 }
@@ -34,8 +40,7 @@ export async function json(path, body, parameters = {}) {
 
 async function problem(response) {
   const { detail, errors = [] } = await response.json().catch(() => ({}));
-  const details = errors.length > 1 ? errors.map((error) => `${error.pointer}: ${error.detail}`) : [];
-  return new ServiceError(detail ?? `The service answered with status ${response.status}.`, details);
+  return new ServiceError(detail ?? `The service answered with status ${response.status}.`, errors);
 }
 
 function askForKey() {

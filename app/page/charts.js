@@ -6,7 +6,7 @@ export const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
 /** A crowd of 100 or 1,000 dots, with those who get the diagnosis filled in. */
 export function crowdOfDots(probability, crowd, kind) {
-  const [columns, affected] = [crowd === 100 ? 10 : 25, Math.round(probability * crowd)];
+  const [columns, affected] = [crowd === 100 ? 10 : 40, Math.round(probability * crowd)];
   const dots = Array.from({ length: crowd }, (_, i) =>
     svg(i < affected ? `circle.${kind}` : "circle", {
       cx: (i % columns) + 0.5,

@@ -1,24 +1,29 @@
 // Made-up patients and stays. None is a real person.
 
-const AS_OF = "2025-06-30";
+import { today } from "./words.js";
+
+const WRITTEN_FOR = "2025-06-30";
 const ICD10_START = "2015-10-01";
 const MILLISECONDS_A_DAY = 86_400_000;
+
+/** The patients' dates move with the calendar, so that their records stay current. */
+const moved = (time) => new Date(time + Date.parse(today()) - Date.parse(WRITTEN_FOR)).toISOString().slice(0, 10);
 
 /** A condition that is coded from `first` on, about every `days`, in the system of the time. */
 function recurring(first, days, icd10, icd9) {
   const visits = [];
-  for (let time = Date.parse(first); time <= Date.parse(AS_OF);) {
-    const date = new Date(time).toISOString().slice(0, 10);
+  for (let time = Date.parse(first); time <= Date.parse(WRITTEN_FOR);) {
+    const date = moved(time);
     visits.push({ date, code: date < ICD10_START ? icd9 : icd10 });
     time += days * [1, 0.7, 1.3, 0.9, 1.1][visits.length % 5] * MILLISECONDS_A_DAY;
   }
   return visits;
 }
 
-const visit = (date, ...codes) => codes.map((code) => ({ date, code }));
+const visit = (date, ...codes) => codes.map((code) => ({ date: moved(Date.parse(date)), code }));
 
-function patient(patient_id, sex, birth_date, ...diagnoses) {
-  return { patient_id, sex, birth_date, as_of: AS_OF, diagnoses: diagnoses.flat() };
+function patient(patient_id, sex, born, ...diagnoses) {
+  return { patient_id, sex, birth_date: moved(Date.parse(born)), diagnoses: diagnoses.flat() };
 }
 
 export const PATIENTS = {

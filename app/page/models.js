@@ -3,7 +3,7 @@
 import { call, json } from "./api.js";
 import { html, table } from "./dom.js";
 import { View } from "./view.js";
-import { day, outcome, years } from "./words.js";
+import { day, years } from "./words.js";
 
 const view = new View("models");
 const PURPOSES = {
@@ -24,6 +24,7 @@ function modelCard(versions) {
     .map((version) => [
       [
         html("span", version.version),
+        version.default && html("span.chip", "Default"),
         version.active && html("span.chip.calm", "In use"),
         version.demo && html("span.chip.demo", "Demo"),
       ],
@@ -34,23 +35,23 @@ function modelCard(versions) {
     ]);
   return html(
     "section.card.model",
-    html("h3", model.name, model.default && html("span.chip", "Default")),
+    html("h3", model.name),
     html(
       "p.lead",
-      PURPOSES[model.kind] ?? `Gives the risk of ${outcome(model.target)} within ${years(model.horizons)}.`,
+      PURPOSES[model.kind] ?? `Gives the risk of ${model.outcome} within ${years(model.horizons)}.`,
     ),
     table(["Version", "Trained", html("span.unseen", "Report")], rows),
   );
 }
 
-/** The tab is sandboxed, so it has no origin to address; it is known by its window. See report.js. */
+/** See report.js. */
 function openReport(path) {
   const tab = open("page/report.html");
   addEventListener("message", async function deliver({ source }) {
     if (source !== tab) return;
     removeEventListener("message", deliver);
     try {
-      tab.postMessage(await (await call(`.${path}`)).text(), "*");
+      tab.postMessage(await (await call(path.slice(path.lastIndexOf("v1/models/")))).text(), origin);
     } catch (error) {
       tab.close();
       view.show(() => Promise.reject(error));

@@ -9,7 +9,7 @@ const LEGEND = { patient: "This patient", interval: "95% interval", reference: "
 export function byHorizon({ risk }) {
   const entries = risk.filter((entry) => entry.horizon_years > 0);
   if (!entries.length) return null;
-  const crowd = crowdFor(entries[0].probability);
+  const crowd = crowdFor(entries[0]);
   const most = Math.max(
     ...entries.flatMap((entry) => [entry.probability_interval[1], entry.reference_probability]),
   );
@@ -43,7 +43,7 @@ export function overTime(points) {
   const now = points.at(-1).risk;
   const place = now.findIndex((entry) => entry.horizon_years > 0);
   if (place < 0) return null;
-  const crowd = crowdFor(now[place].probability);
+  const crowd = crowdFor(now[place]);
   const lead = `The chance ${within(now[place].horizon_years)}, in ${number(crowd)}, from what was known at each date.`;
   const shown = points.slice(points.findIndex((point) => point.risk.length));
   if (shown.length < 2)

@@ -20,32 +20,29 @@ const controls = view.options.elements;
 let stay = null;
 
 view.takeInput(STAYS, load, () => (stay = null));
-controls.model.addEventListener("change", () => ask(undefined));
-view.options.addEventListener("submit", () => {
-  if (controls.phenotype.value !== controls.phenotype.defaultValue) ask(controls.phenotype.value);
-});
-
-/** A named phenotype is decided by the rule. Without one, the model decides its own. */
-function ask(phenotype) {
-  stay = { ...stay, phenotype };
-  view.show(result);
-}
+view.onUpdate(result);
+// A named phenotype is decided by the rule. Without one, the model decides its own.
+controls.phenotype.addEventListener("input", () => (controls.model.value = ""));
 
 async function load([file], isLatest) {
   const read = await new Response(await readText(file)).json().catch(() => null);
   if (!read) throw new Error("A stay must be JSON, with admitted_at and a list of notes.");
-  await view.chooseModel("notes");
+  await view.chooseModel("notes", "The rule");
   if (!isLatest()) return [];
   stay = read;
+  controls.phenotype.value = typeof read.phenotype === "string" ? read.phenotype : "";
+  if (read.phenotype) controls.model.value = "";
+  view.options.hidden = false;
   return result(isLatest);
 }
 
 async function result(isLatest) {
-  const { notes, admitted_at, phenotype } = stay;
-  const answer = await json("v1/notes/phenotype", stay, { model: !phenotype && controls.model.value });
+  const { notes, admitted_at } = stay;
+  const [model, typed] = [view.model(), controls.phenotype.value];
+  const phenotype = model ? undefined : typed && typed !== stay.phenotype?.name ? typed : stay.phenotype;
+  const answer = await json("v1/notes/phenotype", { ...stay, phenotype }, { model });
   if (!isLatest()) return [];
-  view.options.hidden = false;
-  controls.phenotype.value = controls.phenotype.defaultValue = answer.phenotype;
+  controls.phenotype.value = answer.phenotype;
   const facts = [`Admitted ${day(admitted_at)}`, plural(notes.length, "note")];
   return [
     demoBanner(answer.model),

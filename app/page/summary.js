@@ -1,70 +1,43 @@
-// The first ten seconds: who, how high, whether it is rising, and why.
+// The first ten seconds: how high, why, and whether it is rising.
 
 import { crowdOfDots } from "./charts.js";
 import { html } from "./dom.js";
-import {
-  age,
-  capitalised,
-  count,
-  crowdFor,
-  day,
-  frequency,
-  number,
-  outcome,
-  plural,
-  WITHHELD,
-  within,
-  years,
-} from "./words.js";
+import { plain } from "./errors.js";
+import { age, capitalised, count, crowdFor, frequency, number, PEOPLE, WITHHELD, within, years } from "./words.js";
 
-const PEOPLE = { F: ["Woman", "women"], M: ["Man", "men"] };
 const POINTS_IN_A_YEAR = 4;
 const NOTABLE_CHANGE = 1.25; // A year of age alone adds less than this.
+const REASONS_SHOWN = 4;
 
-export function patientLine({ patient_id, sex, birth_date, as_of, categories }) {
-  const diagnoses = categories
-    .flatMap(({ codes }) => codes)
-    .reduce((sum, { dates }) => sum + dates.length, 0);
-  const facts = [
-    `${PEOPLE[sex]?.[0] ?? "Person"} aged ${age(birth_date, as_of)}`,
-    `born ${day(birth_date)}`,
-    plural(diagnoses, "diagnosis", "diagnoses"),
-    `as of ${day(as_of)}`,
-  ];
-  return html("header.subject", html("h2", patient_id), html("p", facts.join(" · ")));
-}
-
-export function withheld({ status, notices }) {
-  return html(
-    "section.card.withheld",
-    html("p.eyebrow", "No risk is given"),
+export function withheld({ answer: { status, notices }, model }, caveats) {
+  return [
+    html("p.eyebrow", `${capitalised(model.outcome)}: not scored`),
     html("p.headline", WITHHELD[status]),
-    notices.filter(({ code }) => code === status).map(({ message }) => html("p", message)),
+    notices.filter(({ code }) => code === status).map(({ message }) => html("p", plain(message))),
     status === "insufficient_history" && html("p.lead", "This does not mean that the risk is low."),
-  );
+    caveats,
+  ];
 }
 
-export function summary(answer, { sex, birth_date, as_of }, points) {
+export function summary({ answer, model, timeline: { sex, birth_date, as_of }, points }, caveats) {
   const risk = answer.risk.find((entry) => entry.horizon_years > 0) ?? answer.risk[0];
-  const [disease, people] = [outcome(answer.model.target), PEOPLE[sex][1]];
-  const raising = answer.explanation.categories.filter(({ effect }) => effect > 0).slice(0, 3);
-  const why =
-    raising.length > 0 && fact("Raised by", raising.map(({ description }) => description).join(" · "));
-  const rank = Math.min(Math.floor(risk.percentile), 99);
-  const standing = `Percentile ${rank} among ${people}`;
-  const eyebrow = (text) =>
-    html("p.eyebrow", text, answer.model.demo && html("span.chip.demo", "Demo figures"));
+  const people = PEOPLE[sex][1];
+  const reasons = answer.explanation.reasons.slice(0, REASONS_SHOWN);
+  const why = reasons.length > 0 && fact("Raised by", reasons.join(" · "));
+  const line = fact("Threshold", threshold(model, people));
+  const lead = (eyebrow, ...headline) => [
+    html("p.eyebrow", eyebrow, answer.model.demo && html("span.chip.demo", "Demo figures")),
+    html("p.headline", headline),
+    flags(answer.risk),
+    caveats,
+  ];
 
   if (risk.probability === undefined) {
-    const words = [
-      eyebrow(`Likeness to people about to be diagnosed with ${disease}`),
-      html("p.headline", standing),
-      flags(answer.risk),
-      html("dl", why),
-    ];
-    return html("section.card.summary", html("div", words));
+    const standing = `Percentile ${Math.min(Math.floor(risk.percentile), 99)} among ${people}`;
+    const likeness = `Likeness to people about to be diagnosed with ${model.outcome}`;
+    return html("div.figures", lead(likeness, standing), html("dl", why, line));
   }
-  const crowd = crowdFor(risk.probability);
+  const crowd = crowdFor(risk);
   const peers = `${people} aged ${age(birth_date, as_of)}`;
   const [low, high] = risk.probability_interval;
   const dots = (probability, kind, title) =>
@@ -73,24 +46,22 @@ export function summary(answer, { sex, birth_date, as_of }, points) {
       crowdOfDots(probability, crowd, kind),
       html("figcaption", html("strong", capitalised(frequency(probability, crowd))), title),
     );
-  return html(
-    "section.card.summary",
+  return [
     html(
-      "div",
-      eyebrow(`Chance of a first ${disease} diagnosis`),
-      html(
-        "p.headline",
+      "div.figures",
+      lead(
+        `Chance of a first diagnosis of ${model.outcome}`,
         capitalised(frequency(risk.probability, crowd)),
         " ",
         html("span", within(risk.horizon_years)),
       ),
-      flags(answer.risk),
       html(
         "dl",
+        why,
         fact("Compared", `${capitalised(frequency(risk.reference_probability, crowd))} among all ${peers}`),
         trend(risk, points, crowd),
-        why,
         fact("Precision", `${count(low, crowd)} to ${count(high, crowd)} in ${number(crowd)} (95% interval)`),
+        line,
       ),
     ),
     html(
@@ -98,7 +69,14 @@ export function summary(answer, { sex, birth_date, as_of }, points) {
       dots(risk.probability, "patient", "with a record like this"),
       dots(risk.reference_probability, "reference", `of all ${peers}`),
     ),
-  );
+  ];
+}
+
+function threshold({ specificity, outcome }, people) {
+  const setting = specificity
+    ? `Set so that ${number(100 * (1 - specificity), specificity > 0.99 ? 1 : 0)} in 100 ${people} who do not go on to a diagnosis are above it, all ages together.`
+    : "Set where missed cases and false alarms were best balanced.";
+  return `${setting} Being above it is a reason to look closer, and being below it does not rule out ${outcome}.`;
 }
 
 /** Every horizon is named where they disagree, so that a calm first year cannot hide a later flag. */

@@ -2,11 +2,17 @@
 
 import { json } from "./api.js";
 import { html } from "./dom.js";
+import { errorBox, Question } from "./errors.js";
+import { checkSize, droppedFiles } from "./files.js";
 
-const MAX_FILE_MEGABYTES = 32;
+export { readText } from "./files.js";
+
+const UNCHOSEN = "?";
 
 export class View {
   #turn = 0;
+  #update = null;
+  #chosenModel = null;
 
   constructor(name) {
     this.root = document.getElementById(`${name}-view`);
@@ -17,15 +23,20 @@ export class View {
 
   /** Show the nodes that `work` gives. It is told whether it is still the latest thing asked for. */
   async show(work) {
-    const turn = ++this.#turn;
-    const isLatest = () => turn === this.#turn;
-    this.output.replaceChildren(html("p.waiting", { role: "status" }, "Working…"));
+    const isLatest = this.#replace(html("p.waiting", { role: "status" }, "Working…"));
     const nodes = await work(isLatest).catch((error) => [errorBox(error)]);
     if (!isLatest()) return;
     this.output.replaceChildren(...nodes.filter(Boolean));
     if (this.options?.contains(document.activeElement)) return;
     this.output.focus({ preventScroll: true });
     if (this.output.getBoundingClientRect().top > innerHeight / 2) this.output.scrollIntoView();
+  }
+
+  /** Work that is under way is no longer the latest. */
+  #replace(...nodes) {
+    const turn = ++this.#turn;
+    this.output.replaceChildren(...nodes);
+    return () => turn === this.#turn;
   }
 
   /** Wire the intake form: `load` gets a list of files, whether they were dropped, pasted or an example. */
@@ -35,7 +46,8 @@ export class View {
       this.options.hidden = true;
       forget();
       this.show(async (isLatest) => {
-        const nodes = await load(given, isLatest);
+        checkSize(await given);
+        const nodes = await load(await given, isLatest);
         if (isLatest()) this.intake.querySelector("details").open = false;
         return nodes;
       });
@@ -63,34 +75,68 @@ export class View {
         this.intake.classList.toggle("dropping", type === "dragover");
         if (type !== "drop") return;
         this.intake.reset();
-        take([...event.dataTransfer.files]);
+        take(droppedFiles(event.dataTransfer));
       });
     }
 
+    const { model, print: printButton, clear } = this.options.elements;
     this.options.addEventListener("submit", (event) => event.preventDefault());
-    this.options.elements.print.addEventListener("click", () => print());
-    this.options.elements.clear.addEventListener("click", () => {
-      this.#turn++;
+    model.addEventListener("change", () => (this.#chosenModel = model.value));
+    printButton.addEventListener("click", () => print());
+    clear.addEventListener("click", () => {
+      this.#replace();
       forget();
       this.intake.reset();
       this.options.hidden = true;
-      this.output.replaceChildren();
       this.intake.querySelector("button").focus();
     });
   }
 
-  /** Offer the store's models of one kind, keeping the one chosen. Gives its name, if there is any. */
-  async chooseModel(kind) {
-    const models = (await json("v1/models")).filter((model) => model.kind === kind && model.active);
+  /** Update, or a choice from a list, shows `result` afresh. Typing takes away the one that no longer applies. */
+  onUpdate(result) {
+    this.#update = () => this.show(result);
+    this.options.addEventListener("submit", this.#update);
+    this.options.addEventListener("change", ({ target }) => target.matches("select") && this.#update());
+    this.options.addEventListener("input", ({ target }) => {
+      if (target.matches("input")) this.#replace(html("p.waiting", "Press Update to see the result."));
+    });
+  }
+
+  /**
+   * Offer every version of the models of one kind, the default first, and keep the user's own choice.
+   * `other` names a last entry that is no model, and whose value is "".
+   */
+  async chooseModel(kind, other) {
+    const rank = (model) => 2 * model.default + model.active;
+    this.models = (await json("v1/models"))
+      .filter((model) => model.kind === kind)
+      .toReversed()
+      .sort((a, b) => rank(b) - rank(a) || a.name.localeCompare(b.name));
+    const choices = this.models.map((model) => {
+      const state = model.default ? " (default)" : model.active ? " (in use)" : "";
+      return [`${model.name}${state}, ${model.version}`, `${model.name}@${model.version}`];
+    });
+    if (other) choices.push([other, ""]);
+    if (this.models.length && !this.models[0].default) choices.unshift(["Choose a model", UNCHOSEN]);
     const select = this.options.elements.model;
-    const chosen =
-      models.find((model) => model.name === select.value) ?? models.find((model) => model.default);
-    offer(
-      select,
-      models.map((model) => [model.name, model.name]),
+    offer(select, choices);
+    if (choices.some(([, value]) => value === this.#chosenModel)) select.value = this.#chosenModel;
+  }
+
+  /** The chosen model, as NAME@VERSION. Where the service has no default, the user is asked. */
+  model() {
+    const select = this.options.elements.model;
+    if (select.value !== UNCHOSEN) return select.value;
+    const choose = (reference) => {
+      select.value = this.#chosenModel = reference;
+      this.#update();
+    };
+    throw new Question(
+      "This service has no default model. Which should answer?",
+      this.models
+        .filter(({ active }) => active)
+        .map(({ name, version }) => [name, () => choose(`${name}@${version}`)]),
     );
-    if (chosen) select.value = chosen.name;
-    return select.value;
   }
 }
 
@@ -98,27 +144,4 @@ export class View {
 export function offer(select, choices) {
   select.replaceChildren(...choices.map(([text, value]) => new Option(text, value)));
   select.closest("label").hidden = choices.length < 2;
-}
-
-/** Unlike `file.text()`, this follows the byte-order mark of a spreadsheet's UTF-16 export. */
-export function readText(file) {
-  return new Promise((resolve, reject) => {
-    if (file.size > MAX_FILE_MEGABYTES * 1e6) {
-      throw new Error(`${file.name} is over ${MAX_FILE_MEGABYTES} MB. Score large files as a batch job.`);
-    }
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result);
-    reader.onerror = () => reject(new Error(`${file.name} cannot be opened. Drop files, not a folder.`));
-    reader.readAsText(file);
-  });
-}
-
-function errorBox({ message, details = [] }) {
-  const list =
-    details.length > 0 &&
-    html(
-      "ul",
-      details.map((detail) => html("li", detail)),
-    );
-  return html("div.error", { role: "alert" }, html("strong", "That did not work"), html("p", message), list);
 }

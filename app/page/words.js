@@ -1,5 +1,7 @@
 // Numbers and dates in words. Chances are natural frequencies, which are misread less often than percentages.
 
+export const PEOPLE = { F: ["Woman", "women"], M: ["Man", "men"] };
+
 const DAY = new Intl.DateTimeFormat("en-GB", {
   day: "numeric",
   month: "short",
@@ -20,8 +22,9 @@ export function years(horizons) {
   return new Intl.ListFormat("en-GB").format(words);
 }
 
-/** The size of crowd in which a chance is best counted. Figures that stand together share one. */
-export const crowdFor = (probability) => (probability < 0.0095 ? 1000 : 100);
+/** The crowd in which a risk and its reference are both counted. In 100, rounding would blur the smaller. */
+export const crowdFor = ({ probability, reference_probability }) =>
+  Math.min(probability, reference_probability) < 0.015 ? 1000 : 100;
 
 export function frequency(probability, crowd) {
   const count = Math.round(probability * crowd);
@@ -31,12 +34,10 @@ export function frequency(probability, crowd) {
 }
 
 /** With a decimal where small differences matter. */
-export const count = (probability, crowd) => number(probability * crowd, 1);
+export const count = (probability, crowd) => number(probability * crowd, probability * crowd < 20 ? 1 : 0);
 
-export function outcome(target) {
-  if (["adrd", "adrd-paper", "adrd-expanded"].includes(target)) return "dementia";
-  return target === "mci" ? "mild cognitive impairment" : target;
-}
+/** The clinician's own calendar day. */
+export const today = () => new Date(Date.now() - new Date().getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 
 export function age(birth, on) {
   return Number(on.slice(0, 4)) - Number(birth.slice(0, 4)) - (on.slice(5) < birth.slice(5));

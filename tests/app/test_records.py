@@ -36,6 +36,7 @@ def test_tables_give_a_body_with_the_same_answer(server):
 def test_a_bundle_gives_the_risk_of_the_fhir_route(server):
     bundle = (EXAMPLES / "bundle.json").read_text()
     (patient,) = upload(server, **{"chart.json": bundle}).json()["patients"]
+    patient["as_of"] = "2021-01-01"
     assessment = server.client.post(
         "/fhir/RiskAssessment/$predict", json=json.loads(bundle), params={"as_of": patient["as_of"]}
     ).json()
@@ -49,7 +50,10 @@ def test_a_bundle_gives_the_risk_of_the_fhir_route(server):
     [
         ({}, 422, "/files"),
         ({"../patients.csv": PATIENTS}, 422, "/files/0/name"),
-        ({"patients.xlsx": ""}, 422, "must end in"),
+        ({"patients.pdf": ""}, 422, "must end in"),
+        ({"a/../../patients.csv": PATIENTS}, 422, "/files/0/name"),
+        ({"patients.xlsx": "text"}, 422, "not a readable Excel workbook"),
+        ({"patients.csv": PATIENTS, "patients (1).csv": PATIENTS}, 422, "two copies of patients.csv"),
         ({"é" * 200 + ".csv": ""}, 422, "too long"),
         ({"empty.csv": ""}, 422, "empty.csv"),
         ({"patients.csv": PATIENTS, "other.csv": PATIENTS}, 422, "diagnoses"),

@@ -53,14 +53,17 @@ class KeySet:
                     f"ZCOR_CDS_CLIENTS: {source} is not a readable JWK Set of public keys"
                 ) from None
 
-    async def key(self, kid: str) -> Any | None:
+    async def key(self, kid: str | None) -> Any | None:
+        """An ID token may leave out `kid` where the set has one key."""
         if kid not in self._keys or self._is_stale():
             async with self._loading:
                 if time.monotonic() - self._tried > RELOAD_PAUSE_SECONDS:
                     await self._reload()
         if self._is_stale():
-            raise Problem(503, "the CDS client's key set cannot be read")
-        return self._keys.get(kid)
+            raise Problem(503, "the EHR's key set cannot be read")
+        return (
+            next(iter(self._keys.values())) if kid is None and len(self._keys) == 1 else self._keys.get(kid)
+        )
 
     def _is_stale(self) -> bool:
         return time.monotonic() - self._loaded > KEY_SET_SECONDS
@@ -85,9 +88,9 @@ class KeySet:
 @cache
 def key_sets(service: Service) -> dict[str, KeySet]:
     settings = service.settings
-    if settings.public_url is None:
+    if settings.public_url is None and not settings.cds_audiences:
         raise InputError(
-            "ZCOR_CDS_CLIENTS needs ZCOR_PUBLIC_URL, against which a token's audience is checked"
+            "ZCOR_CDS_CLIENTS needs ZCOR_PUBLIC_URL or ZCOR_CDS_AUDIENCES, to check a token's audience"
         )
     return {issuer: KeySet(source) for issuer, source in settings.cds_clients.items()}
 
@@ -126,11 +129,12 @@ async def _spend(service: Service, token: str, path: str) -> str:
     foreign_jku = key_set.is_remote and header.get("jku", key_set.source) != key_set.source
     if foreign_jku or "kid" not in header or (key := await key_set.key(header["kid"])) is None:
         raise UnknownKeyError
+    base = service.settings.public_url
     claims = jwt.decode(
         token,
         key,
         ALGORITHMS,
-        audience=f"{service.settings.public_url}{path}",
+        audience=service.settings.cds_audiences + [f"{base}{path}"] * bool(base),
         leeway=CLOCK_SKEW_SECONDS,
         options={"require": ["iss", "aud", "exp", "iat", "jti"]},
     )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from zcor.models.readers.fhir.references import from_url
@@ -12,7 +12,12 @@ from zcor.models.records.requests import MAX_ID_LENGTH
 
 MAX_FEEDBACK = 1000
 
-_BARE_ID = r"^\.*[A-Za-z0-9_-][A-Za-z0-9._-]*$"
+PatientId = Annotated[str, Field(max_length=MAX_ID_LENGTH, pattern=r"^\.*[A-Za-z0-9_-][A-Za-z0-9._-]*$")]
+"""Safe to put in a query."""
+
+
+def is_clinician(user: str) -> bool:
+    return from_url(user).key.startswith(("Practitioner/", "PractitionerRole/"))
 
 
 class Element(BaseModel):
@@ -43,11 +48,8 @@ class Coding(Element):
 
 class HookContext(Element):
     user_id: Annotated[str, Field(pattern=r"[A-Z][A-Za-z]+/.+")]
-    patient_id: Annotated[str, Field(max_length=MAX_ID_LENGTH, pattern=_BARE_ID)]
-
-    @property
-    def user_is_clinician(self) -> bool:
-        return from_url(self.user_id).key.startswith(("Practitioner/", "PractitionerRole/"))
+    patient_id: PatientId
+    encounter_id: str | None = None
 
 
 class FhirAuthorization(Element):
@@ -70,6 +72,8 @@ class AcceptedSuggestion(Element):
 class OverrideReason(Element):
     reason: Coding | None = None
     user_comment: str | None = None
+    extension: Annotated[dict[str, Any], FEW_FIELDS] | None = None
+    """Where Epic puts a reason that the site defined."""
 
 
 class CardFeedback(Element):
@@ -77,7 +81,10 @@ class CardFeedback(Element):
     outcome: Literal["accepted", "overridden"]
     outcome_timestamp: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(Z|[+-][0-9:]+)$")]
     accepted_suggestions: Annotated[tuple[AcceptedSuggestion, ...], Field(fail_fast=True)] = ()
-    override_reason: OverrideReason | None = None
+    override_reason: OverrideReason | Annotated[list[OverrideReason], Field(max_length=20)] | None = Field(
+        None, validation_alias=AliasChoices("overrideReason", "overrideReasons")
+    )
+    """Epic sends it under the plural."""
 
     @model_validator(mode="after")
     def _names_what_was_accepted(self) -> Self:

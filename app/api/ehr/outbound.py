@@ -1,4 +1,4 @@
-"""The only requests that the service makes: to FHIR servers and key sets that its settings list."""
+"""The only requests that the service makes: to the EHRs and key sets that its settings list."""
 
 import ssl
 from functools import cache
@@ -25,11 +25,16 @@ def new_client() -> httpx.AsyncClient:
 
 
 async def fetch(
-    client: httpx.AsyncClient, url: httpx.URL | str, limit: int, headers: dict[str, str]
+    client: httpx.AsyncClient,
+    url: httpx.URL | str,
+    limit: int,
+    headers: dict[str, str],
+    form: str | None = None,
 ) -> bytes:
+    """A GET, or a POST of `form`."""
     body = bytearray()
     try:
-        async with client.stream("GET", url, headers=headers) as response:
+        async with client.stream("POST" if form else "GET", url, headers=headers, content=form) as response:
             if response.status_code != 200:
                 raise FetchError(f"the server answered {response.status_code}")
             async for piece in response.aiter_raw():

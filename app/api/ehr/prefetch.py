@@ -1,91 +1,133 @@
-"""Completing what a CDS client prefetched. A history is whole, or the call is answered 412."""
+"""Reading a chart from an EHR: what it prefetched, and the rest from its server. It is whole, or 412."""
 
 import asyncio
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from zcor.app.api.dependencies import Call
-from zcor.app.api.ehr.messages import HookCall
 from zcor.app.api.ehr.outbound import FetchError, beneath, fetch, new_client
-from zcor.app.api.ehr.screening import located_errors
+from zcor.app.api.ehr.screening import located_errors, snomed_map
 from zcor.app.api.problems import FHIR_JSON, Problem
-from zcor.models.errors import ZcorError
+from zcor.app.settings import PATIENT_TOKEN, Settings
+from zcor.models.errors import InputError
 from zcor.models.icd.targets import Target
-from zcor.models.readers.fhir.resources import Bundle, parse
+from zcor.models.readers.fhir.bundle import Chart, read_searches
+from zcor.models.readers.fhir.resources import Bundle, FhirError, parse
 from zcor.models.records.parsing import load_json
 
 MAX_PAGES = 500
-PATIENT_TOKEN = "{{context.patientId}}"
+OPTIONAL = "medications"
+"""The one key that an EHR may refuse, since diagnoses alone give a risk. The answer then says so."""
+UNSEEN = "Medications were not seen, so treatment for this condition may already have begun"
 
 Resource = dict[str, Any]
+Prefetched = Mapping[str, Resource | None]
 
 
-def templates(target: Target) -> dict[str, str]:
+@dataclass(frozen=True)
+class FhirServer:
+    url: str | None
+    """None where the settings allow no fetching."""
+    access_token: str | None = field(repr=False)
+
+
+def templates(settings: Settings, targets: Iterable[Target]) -> dict[str, str]:
     """Encounters are asked for because some EHRs date a diagnosis only there."""
     searches = {"conditions": "Condition", "encounters": "Encounter"}
-    if target.drugs or target.exclude.drugs:
-        searches["medications"] = "MedicationRequest"
-    queries = {key: f"{kind}?patient={PATIENT_TOKEN}" for key, kind in searches.items()}
-    return {"patient": f"Patient/{PATIENT_TOKEN}", **queries}
+    if any(target.drugs or target.exclude.drugs for target in targets):
+        searches[OPTIONAL] = "MedicationRequest"
+    own = {key: f"{kind}?patient={PATIENT_TOKEN}" for key, kind in searches.items()}
+    queries = {"patient": f"Patient/{PATIENT_TOKEN}", **own, **settings.cds_prefetch}
+    return {key: query for key, query in queries.items() if query}
 
 
-def missing_links(hook: HookCall, target: Target) -> dict[str, str | None]:
-    """For each key, where the part that was not prefetched begins."""
-    given, patient_id = hook.prefetch or {}, hook.context.patient_id
+def missing_links(queries: Mapping[str, str], patient_id: str, given: Prefetched) -> dict[str, str | None]:
+    """For each key, where the part that was not prefetched begins. A refused optional key is left out."""
     return {
         key: _next_link(key, given[key], True) if key in given else query.replace(PATIENT_TOKEN, patient_id)
-        for key, query in templates(target).items()
+        for key, query in queries.items()
+        if key != OPTIONAL or (given.get(key) or {}).get("resourceType") != "OperationOutcome"
     }
 
 
-async def fetch_missing(call: Call, hook: HookCall, links: dict[str, str | None]) -> dict[str, list[bytes]]:
+async def fetch_pages(
+    call: Call, server: FhirServer, links: Mapping[str, str | None], prefetched: Collection[str] = ()
+) -> dict[str, list[bytes]]:
     """Each key's remaining pages. They are added to the call's body, whose digest is audited."""
-    settings, server = call.service.settings, (hook.fhir_server or "").rstrip("/")
     pages: dict[str, list[bytes]] = {key: [] for key in links}
-    if all(link is None for link in links.values()):
+    if not any(links.values()):
         return pages
-    headers, room, followed = {"Accept": FHIR_JSON}, settings.max_body_bytes, set[tuple[str, str]]()
-    if authorization := hook.fhir_authorization:
-        headers["Authorization"] = f"Bearer {authorization.access_token.get_secret_value()}"
+    settings, headers = call.service.settings, {"Accept": FHIR_JSON}
+    if server.access_token:
+        headers["Authorization"] = f"Bearer {server.access_token}"
+    room, followed = settings.max_body_bytes, set[tuple[str, str]]()
+
+    async def follow(key: str, link: str | None) -> None:
+        nonlocal room
+        while link is not None:
+            if server.url is None:
+                raise FetchError(
+                    "the rest could be fetched only from a fhirServer listed in ZCOR_CDS_FHIR_SERVERS"
+                )
+            if (key, link) in followed:
+                raise FetchError("its paging links go in a circle")
+            if len(followed) >= MAX_PAGES:
+                raise FetchError(f"the history has more than {MAX_PAGES} pages")
+            followed.add((key, link))
+            first = not pages[key] and key not in prefetched
+            pages[key].append(page := await fetch(client, beneath(server.url, link), room, headers))
+            room -= len(page)
+            call.body += page
+            link = await call.compute(_link_after, key, page, first)
+
     try:
         async with new_client() as client, asyncio.timeout(settings.cds_fetch_seconds):
             for key, link in links.items():
-                while link is not None:
-                    if server not in settings.cds_fhir_servers:
-                        raise FetchError(
-                            "the rest could be fetched only from a fhirServer listed in ZCOR_CDS_FHIR_SERVERS"
-                        )
-                    if (key, link) in followed:
-                        raise FetchError("its paging links go in a circle")
-                    if len(followed) >= MAX_PAGES:
-                        raise FetchError(f"the history has more than {MAX_PAGES} pages")
-                    followed.add((key, link))
-                    first = not pages[key] and key not in (hook.prefetch or {})
-                    pages[key].append(page := await fetch(client, beneath(server, link), room, headers))
-                    room -= len(page)
-                    call.body += page
-                    link = await call.compute(_link_after, key, page, first)
+                try:
+                    await follow(key, link)
+                except FetchError as error:
+                    if key != OPTIONAL or pages[key] or key in prefetched:
+                        raise _incomplete(key, str(error)) from None
+                    del pages[key]
     except TimeoutError:
         raise _incomplete(key, f"fetching took over {settings.cds_fetch_seconds:g} s") from None
-    except FetchError as error:
-        raise _incomplete(key, str(error)) from None
     return pages
 
 
-def joined(hook: HookCall, key: str, fetched: list[bytes]) -> Resource | None:
+def chart_from(
+    given: Prefetched,
+    pages: Mapping[str, list[bytes]],
+    asked: Collection[str],
+    patient_id: str,
+    snomed: Path | None,
+) -> Chart:
+    found = {key: _joined(given.get(key), fetched) for key, fetched in pages.items()}
+    if found["patient"] is None:
+        raise _incomplete("patient", "the EHR found no such patient")
+    chart = read_searches(found, snomed_map(snomed), "prefetch")
+    if chart.patient_id != patient_id:
+        raise FhirError("prefetch.patient.id", "is that of another patient than the one in view")
+    return chart._replace(remarks=chart.remarks + [UNSEEN] * (OPTIONAL in asked and OPTIONAL not in found))
+
+
+def _joined(given: Resource | None, fetched: list[bytes]) -> Resource | None:
     """A key's resource, with the pages of a search as one Bundle. None is an empty result."""
-    given = (hook.prefetch or {}).get(key)
     pages: list[Resource] = [*filter(None, [given]), *map(load_json, fetched)]
-    if not pages or pages[0]["resourceType"] == "Patient":
+    if len(pages) < 2:
         return next(iter(pages), None)
+    # A security label on any page, such as one for redaction, holds for the whole.
+    labels = {str(label): label for page in pages for label in (page.get("meta") or {}).get("security") or ()}
     entries = [entry for page in pages for entry in page.get("entry") or ()]
-    return pages[0] | {"link": [], "entry": entries}
+    return {**pages[0], "link": [], "meta": {"security": [*labels.values()]}, "entry": entries}
 
 
 @located_errors(partial_status=412)
 def _link_after(key: str, body: bytes, first: bool) -> str | None:
     try:
         page = load_json(body)
-    except ZcorError:
+    except InputError:
         page = None
     if not isinstance(page, dict):
         raise _incomplete(key, "the server's answer is not a FHIR resource in JSON")
@@ -99,7 +141,7 @@ def _next_link(key: str, page: Resource | None, first: bool) -> str | None:
         raise _incomplete(key, "the query failed, or gave the wrong type of resource")
     if not isinstance(page.get("entry") or [], list):
         raise _incomplete(key, "a Bundle's entry is not a list")
-    bundle = parse(Bundle, {"link": page.get("link") or ()}, f"prefetch.{key}")
+    bundle = parse(Bundle, {"link": page.get("link") or (), "meta": page.get("meta")}, f"prefetch.{key}")
     if first and bundle.linked("previous", "prev"):
         raise _incomplete(key, "it does not start at the first page")
     return bundle.linked("next")

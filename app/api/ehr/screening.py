@@ -10,19 +10,19 @@ from typing import Annotated
 from fastapi import Depends, Query
 
 from zcor.app.api.drift import Tally
+from zcor.app.api.ehr.wording import wording
 from zcor.app.api.problems import Problem
 from zcor.models.readers.fhir.bundle import Chart
 from zcor.models.readers.fhir.concepts import SnomedMap
 from zcor.models.readers.fhir.resources import FhirError, PartialHistoryError
 from zcor.models.records.histories import to_day
 from zcor.models.records.requests import Day, Invalid, from_records
-from zcor.models.risk.explanation import Effect, explain
+from zcor.models.risk.explanation import explain
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import HorizonRisk, RiskAnswer
 
 SCREEN_ONLY = "This is a screen from diagnosis codes, not a diagnosis."
 DEMO_WARNING = "Demo model, trained on simulated patients: not for clinical use."
-TOP_DRIVERS = 3
 LAST_YEAR = 9000
 
 
@@ -65,9 +65,8 @@ def located_errors(partial_status: int) -> Iterator[None]:
 def screen(scorer: Scorer, chart: Chart, as_of: date) -> tuple[RiskAnswer, Tally]:
     """What `/v1/score?explain=true` answers, with what the reading left out among its notices."""
     histories = from_records([chart.record], to_day(as_of))
-    if histories.invalid and not isinstance(
-        chart.record, Invalid
-    ):  # A retired record is no fault of the call.
+    retired = isinstance(chart.record, Invalid)  # That is no fault of the call.
+    if histories.invalid and not retired:
         raise Problem(422, f"the Patient cannot be scored: {histories.invalid[0]}")
     scores = scorer.score(histories)
     [answer] = scores.answers()
@@ -82,10 +81,7 @@ def model_name(answer: RiskAnswer) -> str:
 
 
 def outcome_name(answer: RiskAnswer) -> str:
-    target = str(answer["model"]["target"])
-    return (
-        "dementia" if target.startswith("adrd") else {"mci": "mild cognitive impairment"}.get(target, target)
-    )
+    return wording(answer["model"]["target"]).outcome
 
 
 def within(years: int) -> str:
@@ -109,19 +105,7 @@ def risk_sentence(answer: RiskAnswer, risk: HorizonRisk) -> str:
 
 
 def driver_sentences(answer: RiskAnswer) -> list[str]:
-    if not (explanation := answer["explanation"]):
+    """What raises the risk. What lowers it is left to the page, since nobody acts on it."""
+    if not (explanation := answer["explanation"]) or not (reasons := explanation["reasons"]):
         return []
-    groups = [_driver(each["description"], each) for each in explanation["categories"][:TOP_DRIVERS]]
-    codes = [
-        _driver(f"{each['code']} {each['description']}", each) for each in explanation["codes"][:TOP_DRIVERS]
-    ]
-    return [
-        f"What moves the risk {within(explanation['horizon_years'])} most: {'; '.join(groups)}.",
-        f"Strongest codes: {'; '.join(codes)}.",
-        "These are associations, not causes.",
-    ]
-
-
-def _driver(name: str, effect: Effect) -> str:
-    direction = "raises it" if effect["effect"] > 0 else "lowers it" if effect["effect"] < 0 else "no change"
-    return f"{name} ({direction})"
+    return [f"Raised by: {'; '.join(reasons)}. These are associations, not causes."]

@@ -13,36 +13,27 @@ from zcor.app.api.dependencies import (
     Authenticated,
     Body,
     Call,
+    ModelName,
     Reply,
     RiskModel,
+    model_of,
     reply,
 )
 from zcor.app.api.drift import Tally
-from zcor.app.api.ehr.cards import cards
-from zcor.app.api.ehr.messages import Feedback, HookCall, parse_message
-from zcor.app.api.ehr.prefetch import fetch_missing, joined, missing_links, templates
-from zcor.app.api.ehr.screening import AsOf, located_errors, screen, snomed_map
+from zcor.app.api.ehr import example
+from zcor.app.api.ehr.cards import cards, horizon_of
+from zcor.app.api.ehr.messages import Feedback, HookCall, is_clinician, parse_message
+from zcor.app.api.ehr.prefetch import FhirServer, chart_from, fetch_pages, missing_links, templates
+from zcor.app.api.ehr.screening import AsOf, located_errors, screen
+from zcor.app.api.ehr.wording import SERVICE_ID, SERVICE_TITLE
 from zcor.app.api.problems import Problem
-from zcor.app.api.routes.fhir import example_bundle, example_resources
 from zcor.app.api.schemas import OUTCOME, errors, json_body
 from zcor.app.api.service import Service
 from zcor.app.database.audit import read_records
 from zcor.app.database.keys import Caller
 from zcor.models.errors import InputError
-from zcor.models.icd.targets import Target
-from zcor.models.readers.fhir.bundle import read_searches
-from zcor.models.readers.fhir.resources import FhirError
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import RiskAnswer
-
-SERVICE_ID = "dementia-risk"
-
-
-def _horizon(service: Service, scorer: Scorer) -> int:
-    chosen, offered = service.settings.cds_horizon_years, scorer.model.horizons
-    if chosen is not None and chosen not in offered:
-        raise InputError(f"ZCOR_CDS_HORIZON_YEARS is {chosen}, but the model's horizons are {list(offered)}")
-    return offered[0] if chosen is None else chosen
 
 
 async def _identify(service: Service, request: Request) -> Caller:
@@ -59,24 +50,14 @@ def check_settings(service: Service) -> None:
 
         key_sets(service)
     if (default := service.models.ready(RISK.name, None)) is not None:
-        _horizon(service, default.model)
+        horizon_of(service.settings, default.model)
+    if unknown := service.settings.cds_orders.keys() - service.models.store.names(RISK.name):
+        raise InputError(f"ZCOR_CDS_ORDERS: the store has no risk model named {min(unknown)}")
 
 
 router = APIRouter(prefix="/cds-services", tags=["cds-hooks"])
 ClientCall = Annotated[Call, Depends(Authenticated(_identify))]
 
-_PATIENT, *_CONDITIONS = example_resources()
-_CALL = {
-    "hook": "patient-view",
-    "hookInstance": "5b0e8a52-7c1d-4f3a-9e46-0d2c8b7a61f4",
-    "context": {"userId": "Practitioner/d1", "patientId": "p1"},
-    "prefetch": {
-        "patient": _PATIENT,
-        "conditions": example_bundle(_CONDITIONS),
-        "encounters": example_bundle([]),
-        "medications": example_bundle([]),
-    },
-}
 _FEEDBACK = {
     "card": "0f6c2d1e-93ab-4c57-8e10-7a5b3d9f2c48",
     "outcome": "overridden",
@@ -85,14 +66,17 @@ _FEEDBACK = {
 
 
 @router.get("")
-async def discovery(call: ClientCall, model: RiskModel) -> dict[str, Any]:
+async def discovery(call: ClientCall, model: ModelName = None) -> dict[str, Any]:
     """The one service offered, and what it asks the EHR to prefetch."""
+    if model is None and not call.service.models.names(RISK.name):
+        return {"services": []}
+    scorer = (await model_of(RISK)(call.request, model)).model
     service = {
         "hook": "patient-view",
         "id": SERVICE_ID,
-        "title": "Dementia risk screen",
+        "title": SERVICE_TITLE,
         "description": "Shows clinicians a card when the record flags a raised risk. Not a diagnosis.",
-        "prefetch": templates(model.model.model.target),
+        "prefetch": templates(call.service.settings, [scorer.model.target]),
         "usageRequirements": "Needs every page of each prefetch, or an allow-listed FHIR server.",
     }
     return {"services": [service]}
@@ -100,42 +84,47 @@ async def discovery(call: ClientCall, model: RiskModel) -> dict[str, Any]:
 
 @router.post(
     f"/{SERVICE_ID}",
-    openapi_extra=json_body(HookCall, _CALL),
+    openapi_extra=json_body(HookCall, example.hook_call()),
     responses=errors({412: "Part of the history is missing and cannot be fetched"}, OUTCOME),
 )
 async def patient_view(call: ClientCall, as_of: AsOf, body: Body, model: RiskModel) -> Response:
     """One card for a flagged patient, shown only to a clinician; otherwise none."""
-    scorer, snomed = model.model, call.service.settings.snomed_map
-    horizon, answer, tally = _horizon(call.service, scorer), None, None
-    hook, links = await call.compute(_read_hook, body, scorer.model.target)
-    if hook.context.user_is_clinician:
-        fetched = await fetch_missing(call, hook, links)
-        answer, tally = await call.compute(_screen, scorer, body, fetched, as_of, snomed)
-    shown = {"cards": cards(answer, horizon, call.id) if answer else []}
+    scorer, settings, answer, tally = model.model, call.service.settings, None, None
+    horizon, queries = horizon_of(settings, scorer), templates(settings, [scorer.model.target])
+    hook, links = await call.compute(_read_hook, body, queries)
+    if is_clinician(hook.context.user_id):
+        url, authorization = (hook.fhir_server or "").rstrip("/"), hook.fhir_authorization
+        token = authorization.access_token.get_secret_value() if authorization else None
+        server = FhirServer(url if url in settings.cds_fhir_servers else None, token)
+        pages = await fetch_pages(call, server, links, hook.prefetch or ())
+        answer, tally = await call.compute(_screen, scorer, body, pages, queries, as_of, settings.snomed_map)
+    shown = {"cards": cards(settings, answer, horizon, call.id, hook.context.encounter_id) if answer else []}
     recorded = {**shown, "user": hook.context.user_id, "hook_instance": hook.hook_instance, "answer": answer}
     return await call.respond(reply(shown, hook.context.patient_id, recorded, tally), model)
 
 
 @located_errors(partial_status=412)
-def _read_hook(body: bytes, target: Target) -> tuple[HookCall, dict[str, str | None]]:
+def _read_hook(body: bytes, queries: dict[str, str]) -> tuple[HookCall, dict[str, str | None]]:
     """The call with only the keys of its prefetch, which can be large, and the links left to fetch."""
     hook = parse_message(HookCall, body)
-    links = missing_links(hook, target) if hook.context.user_is_clinician else {}
-    return hook.model_copy(update={"prefetch": dict.fromkeys(links.keys() & (hook.prefetch or {}))}), links
+    given, context = hook.prefetch or {}, hook.context
+    links = missing_links(queries, context.patient_id, given) if is_clinician(context.user_id) else {}
+    return hook.model_copy(update={"prefetch": dict.fromkeys(links.keys() & given)}), links
 
 
 @located_errors(partial_status=412)
 def _screen(
-    scorer: Scorer, body: bytes, fetched: dict[str, list[bytes]], as_of: date, snomed: Path | None
-) -> tuple[RiskAnswer | None, Tally | None]:
+    scorer: Scorer,
+    body: bytes,
+    pages: dict[str, list[bytes]],
+    queries: dict[str, str],
+    as_of: date,
+    snomed: Path | None,
+) -> tuple[RiskAnswer, Tally]:
     hook = parse_message(HookCall, body)
-    found = {key: joined(hook, key, pages) for key, pages in fetched.items()}
-    if found["patient"] is None:
-        return None, None
-    chart = read_searches(found, snomed_map(snomed), "prefetch")
-    if chart.patient_id != hook.context.patient_id:
-        raise FhirError("prefetch.patient.id", "differs from context.patientId")
-    return screen(scorer, chart, as_of)
+    return screen(
+        scorer, chart_from(hook.prefetch or {}, pages, queries, hook.context.patient_id, snomed), as_of
+    )
 
 
 @router.post(f"/{SERVICE_ID}/feedback", openapi_extra=json_body(Feedback, {"feedback": [_FEEDBACK]}))

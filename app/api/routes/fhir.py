@@ -16,7 +16,8 @@ from zcor.app.api.dependencies import (
     model_of,
     reply,
 )
-from zcor.app.api.ehr.assessment import Resource, capability_statement, risk_assessment
+from zcor.app.api.ehr import example
+from zcor.app.api.ehr.assessment import capability_statement, risk_assessment
 from zcor.app.api.ehr.parameters import options_of
 from zcor.app.api.ehr.screening import AsOf, located_errors, screen, snomed_map
 from zcor.app.api.problems import FHIR_JSON, Problem
@@ -28,25 +29,7 @@ from zcor.models.risk.scorer import Scorer
 router = APIRouter(prefix="/fhir", tags=["fhir"])
 
 
-def example_resources() -> list[Resource]:
-    """A patient with recent diagnoses, so that the example is scored on whatever day it is tried."""
-    code = {"coding": [{"system": "http://hl7.org/fhir/sid/icd-10-cm", "code": "I10"}]}
-    condition = {"resourceType": "Condition", "subject": {"reference": "Patient/p1"}, "code": code}
-    return [
-        {"resourceType": "Patient", "id": "p1", "gender": "female", "birthDate": "1947-12-21"},
-        *({**condition, "recordedDate": f"{date.today().year - back}-01-01"} for back in range(3)),
-    ]
-
-
-def example_bundle(resources: list[Resource]) -> Resource:
-    return {
-        "resourceType": "Bundle",
-        "type": "collection",
-        "entry": [{"resource": each} for each in resources],
-    }
-
-
-_BODY = {"required": True, **fhir_content("Bundle", example=example_bundle(example_resources()))}
+_BODY = {"required": True, **fhir_content("Bundle", example=example.chart())}
 
 
 @router.post(

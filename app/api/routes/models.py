@@ -6,12 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from zcor.app.api.dependencies import (
     Call,
     KeyedCall,
 )
+from zcor.app.api.ehr.wording import ModelWords, model_words
 from zcor.app.api.problems import Problem
 from zcor.models.store.artifact import REPORT, Artifact, Kind
 
@@ -21,7 +21,7 @@ router = APIRouter(tags=["models"])
 _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-class StoredModel(TypedDict):
+class StoredModel(ModelWords):
     name: str
     version: str
     kind: Kind
@@ -57,6 +57,7 @@ def _described(call: Call, artifact: Artifact) -> StoredModel:
         "default": default is not None and default.artifact.reference == artifact.reference,
         "target": study.get("target", {}).get("name"),
         "horizons": study.get("horizons"),
+        **model_words(manifest),
         "report": report if REPORT in manifest.files else None,
     }
 

@@ -20,27 +20,29 @@ _ASSETS = {
     if path.suffix in _MEDIA_TYPES
 }
 
-_CLOSED = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; script-src 'self'"
-_PAGE_POLICY = (
+_CLOSED = "default-src 'none'; base-uri 'none'; form-action 'none'; script-src 'self'"
+PAGE_POLICY = (
     f"{_CLOSED}; style-src 'self'; img-src 'self'; connect-src 'self'; require-trusted-types-for 'script'"
 )
 _DOCS_POLICY = f"{_CLOSED}; style-src 'self' 'unsafe-inline'; img-src 'self' data:; connect-src 'self'"
-_REPORT_POLICY = f"{_CLOSED}; style-src 'unsafe-inline'; img-src data:; sandbox allow-scripts"
+_REPORT_POLICY = (
+    f"{_CLOSED}; style-src 'unsafe-inline'; img-src data:; sandbox allow-scripts allow-same-origin"
+)
 
 
 @router.get("/")
 def page() -> Response:
-    return _document("index.html", _PAGE_POLICY)
+    return document("index.html", PAGE_POLICY)
 
 
 @router.get("/docs")
 def api_docs() -> Response:
-    return _document("docs.html", _DOCS_POLICY)
+    return document("docs.html", _DOCS_POLICY)
 
 
 @router.get("/page/report.html")
 def report_viewer() -> Response:
-    return _document("report.html", _REPORT_POLICY)
+    return document("report.html", _REPORT_POLICY)
 
 
 @router.get("/page/{name}")
@@ -50,6 +52,13 @@ def asset(name: str) -> Response:
     return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix])
 
 
-def _document(name: str, policy: str) -> Response:
-    headers = {"Content-Security-Policy": policy, "Referrer-Policy": "same-origin"}
+def framed_view(ancestors: str) -> Response:
+    """One patient's panel, the only view that may be framed."""
+    return document("panel.html", PAGE_POLICY, ancestors)
+
+
+def document(name: str, policy: str, ancestors: str = "'none'") -> Response:
+    policy = f"{policy}; frame-ancestors {ancestors}"
+    # A referrer's path and query could hold an authorisation code.
+    headers = {"Content-Security-Policy": policy, "Referrer-Policy": "strict-origin"}
     return FileResponse(_PAGE / name, media_type="text/html", headers=headers)

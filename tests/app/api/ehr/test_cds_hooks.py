@@ -1,9 +1,13 @@
+import json
 import time
 from pathlib import Path
 
 import pytest
+from fhir.resources.R4B.servicerequest import ServiceRequest
 
 from zcor.app.api.ehr.prefetch import templates
+from zcor.app.settings import Settings, load_settings
+from zcor.models.errors import InputError
 from zcor.models.icd.target_files import load_target
 
 HOOK = "/cds-services/dementia-risk"
@@ -29,7 +33,7 @@ def test_discovery_asks_for_what_a_call_needs(server, hook_call, frail):
 
 
 def test_medications_are_asked_for_when_the_target_has_drugs():
-    asked = templates(load_target("adrd", drugs=True))
+    asked = templates(Settings(), [load_target("adrd", drugs=True)])
     assert asked["medications"] == "MedicationRequest?patient={{context.patientId}}"
 
 
@@ -44,8 +48,8 @@ def test_a_flagged_patient_gets_one_card(server, hook_call, frail):
         f"{plain['risk'][0]['probability']:.1%} within 1 year. A screen, not a diagnosis." in card["summary"]
     )
     assert f"test@{plain['model']['version']}" in card["source"]["label"]
-    for driver in plain["explanation"]["categories"][:3]:
-        assert driver["description"] in card["detail"].replace("\\", "")
+    _demo_warning, lead, *_ = card["detail"].replace("\\", "").split("\n\n")
+    assert lead.startswith(f"Raised by: {'; '.join(plain['explanation']['reasons'])}.")
     assert audited(server, response)[0]["result"]["answer"] == plain
 
 
@@ -76,6 +80,36 @@ def test_the_prefetched_patient_must_be_the_one_in_view(server, hook_call, frail
     assert (response.status_code, response.json()["issue"][0]["expression"]) == (422, ["prefetch.patient.id"])
 
 
+def test_a_null_patient_is_an_error(server, hook_call, frail):
+    for nobody in (None, {"resourceType": "Bundle", "total": 0}):
+        call = hook_call(frail)
+        call["prefetch"]["patient"] = nobody
+        response = server.client.post(HOOK, json=call)
+        assert response.is_client_error
+        assert response.json()["issue"][0]["diagnostics"].startswith("prefetch.patient")
+
+
+def test_without_medications_the_card_says_so(server, hook_call, frail):
+    call = hook_call(frail)
+    assert "Medications were not seen" not in server.client.post(HOOK, json=call).text
+    del call["prefetch"]["medications"]
+    for given in ({}, {"medications": {"resourceType": "OperationOutcome"}}):
+        [card] = server.client.post(HOOK, json=call | {"prefetch": call["prefetch"] | given}).json()["cards"]
+        assert "Medications were not seen" in card["detail"]
+
+
+def test_the_plural_override_reasons_is_kept(server):
+    given = {"card": "c", "outcome": "overridden", "outcomeTimestamp": "2025-03-04T10:15:00Z"}
+    reason = {
+        "reason": {"code": "declined"},
+        "userComment": "Asked today",
+        "extension": {"site.reason": "45"},
+    }
+    items = [given | {"overrideReasons": reason}, given | {"overrideReasons": [reason]}]
+    records = audited(server, server.client.post(f"{HOOK}/feedback", json={"feedback": items}))
+    assert [record["result"]["overrideReason"] for record in records] == [reason, [reason]]
+
+
 def test_feedback_is_audited_under_the_patient_of_its_card(server, hook_call, frail):
     [card] = server.client.post(HOOK, json=hook_call(frail)).json()["cards"]
     given = {"card": card["uuid"], "outcomeTimestamp": "2025-03-04T10:15:00Z"}
@@ -103,6 +137,7 @@ def fetching(serve_module, trained_store, ehr):
         "max_body_bytes": 100_000,
         "cds_horizon_years": 5,
         "cors_origins": ORIGIN,
+        "cds_orders": json.dumps({"test": {"code": {"text": "Referral"}}}),
     }
     return serve_module(trained_store, cds_fhir_servers=f"{ehr.url}/r4/", **settings)
 
@@ -143,6 +178,30 @@ def test_missing_keys_and_later_pages_are_fetched(fetching, ehr, paged, frail, p
     assert audited(fetching, response)[0]["result"]["answer"]["risk"] == plain["risk"]
     assert [token for _, token in ehr.seen] == ["Bearer MARKER-token"] * requests
     assert "MARKER" not in fetching.log()
+
+
+def test_a_suggestion_carries_the_sites_order(server, fetching, hook_call, frail):
+    call = hook_call(frail)
+    call["context"]["encounterId"] = "e9"
+    [action] = fetching.client.post(HOOK, json=call).json()["cards"][0]["suggestions"][0]["actions"]
+    order = ServiceRequest.model_validate(action["resource"])
+    assert (action["type"], order.status, order.code.text) == ("create", "draft", "Referral")
+    assert (order.subject.reference, order.encounter.reference) == ("Patient/MARKER-1", "Encounter/e9")
+    assert "actions" not in server.client.post(HOOK, json=call).json()["cards"][0]["suggestions"][0]
+
+
+@pytest.mark.parametrize(
+    "queries",
+    [
+        {"patient": None},
+        {"conditions": "Condition"},
+        {"conditions": "https://other.example/Condition?patient={{context.patientId}}"},
+        {"conditions": "Condition?patient={{context.patientId}}&encounter={{context.encounterId}}"},
+    ],
+)
+def test_a_sites_query_must_be_about_the_patient(queries):
+    with pytest.raises(InputError, match=r"ZCOR_CDS_PREFETCH.*must be a query"):
+        load_settings(cds_prefetch=json.dumps(queries))
 
 
 def refusal(server, call):

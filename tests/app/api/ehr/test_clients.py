@@ -7,6 +7,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
+from tests.models.readers.fhir.builders import bundle, condition
 from zcor.app.api.ehr import clients
 from zcor.app.api.problems import Problem
 from zcor.app.settings import load_settings
@@ -14,6 +15,7 @@ from zcor.models.errors import InputError
 
 HOOK = "/cds-services/dementia-risk"
 PUBLIC_URL = "https://cds.example/zcor"
+PROBLEMS = "Condition?patient={{context.patientId}}&category=problem-list-item"
 KEYS = {"ES384": ec.generate_private_key(ec.SECP384R1()), "RS384": rsa.generate_private_key(65537, 2048)}
 
 
@@ -42,7 +44,13 @@ def settings(ehr, tmp_path_factory):
     (folder / "keys.json").write_text(json.dumps(key_set("RS384")))
     ehr.pages["/keys"] = key_set("ES384")
     trusted = {"urn:remote": f"{ehr.url}/keys", "urn:local": str(folder / "keys.json")}
-    return {"cds_clients": json.dumps(trusted), "public_url": f"{PUBLIC_URL}/", "state": folder / "state"}
+    return {
+        "cds_clients": json.dumps(trusted),
+        "public_url": f"{PUBLIC_URL}/",
+        "state": folder / "state",
+        "cds_audiences": "urn:zcor",
+        "cds_prefetch": json.dumps({"problems": PROBLEMS, "medications": None}),
+    }
 
 
 @pytest.fixture(scope="module")
@@ -53,11 +61,23 @@ def guarded(serve_module, trained_store, settings):
 def test_a_signed_call_is_answered_and_audited_under_its_issuer(guarded, ehr, hook_call, frail):
     assert guarded.client.get("/cds-services", headers=token(header={"jku": f"{ehr.url}/keys"})).is_success
     headers = token(algorithm="RS384", iss="urn:local", aud=["urn:other", PUBLIC_URL + HOOK])
-    response = guarded.client.post(HOOK, json=hook_call(frail), headers=headers)
+    call = hook_call(frail)
+    call["prefetch"]["problems"] = None
+    response = guarded.client.post(HOOK, json=call, headers=headers)
     assert (
         guarded.client.get(f"/v1/audit/{response.headers['x-audit-id']}").json()[0]["caller"]
         == "cds:urn:local"
     )
+
+
+def test_a_site_sets_its_own_audience_and_queries(guarded, hook_call, frail):
+    [service] = guarded.client.get("/cds-services", headers=token(aud="urn:zcor")).json()["services"]
+    assert list(service["prefetch"]) == ["patient", "conditions", "encounters", "problems"]
+    assert service["prefetch"]["problems"] == PROBLEMS
+    call = hook_call(frail)
+    assert guarded.client.post(HOOK, json=call, headers=token(aud="urn:zcor")).status_code == 412
+    call["prefetch"]["problems"] = bundle(condition("G30.9", "2020-01-01", "Patient/MARKER-1"))
+    assert guarded.client.post(HOOK, json=call, headers=token(aud="urn:zcor")).json() == {"cards": []}
 
 
 @pytest.mark.parametrize(

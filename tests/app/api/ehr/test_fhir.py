@@ -51,8 +51,8 @@ def test_the_assessment_is_the_plain_answer_as_a_percentage(server, record, rend
     assert assessment["subject"] == {"reference": f"Patient/{record['patient_id']}"}
     assert plain["model"]["version"] in assessment["method"]["text"]
     assert "simulated" in notes(response)
-    drivers = plain["explanation"]["categories"][:3] + plain["explanation"]["codes"][:3]
-    assert [driver["description"] in notes(response) for driver in drivers] == [True] * 6
+    reasons = plain["explanation"]["reasons"]
+    assert reasons and "; ".join(reasons) in notes(response)
     [audited] = server.client.get(f"/v1/audit/{assessment['id']}").json()
     assert (audited["patient_id"], audited["result"]) == (record["patient_id"], assessment)
 

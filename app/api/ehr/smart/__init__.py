@@ -1,0 +1,1 @@
+"""SMART App Launch 2: the EHR opens one patient's panel, and vouches for the clinician."""
