@@ -91,6 +91,7 @@ class Settings(BaseSettings):
     next_diagnoses_model: str | None = None
     notes_model: str | None = None
     mrconso: FilePath | None = None
+    assertions: FilePath | None = None
 
     state: Path = user_data_path("zcor") / "state"
     """Holds patient data: the SQLite database and the jobs' files."""

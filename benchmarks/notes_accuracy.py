@@ -46,12 +46,12 @@ def main(data: Path) -> None:
     for name, scores in class_scores(SET_ASIDE_SENTENCES).items():
         _print_row(f"`{name}`", *scores)
 
-    print("\n| Finding | Reports with it | Model F1, all | Tuning part | Set aside | Rule F1, all |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("\n| Finding | Reports with it | Model F1, all | Tuning part | Set aside | Majority | Recent |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     table = []
     for term in FINDINGS:
-        truth, model, rule, aside = finding_outcomes(data, term)
-        table.append([*_parts(truth, model, aside), f1(truth, rule)])
+        truth, model, rule, recent, aside = finding_outcomes(data, term)
+        table.append([*_parts(truth, model, aside), f1(truth, rule), f1(truth, recent)])
         _print_row(term, truth.sum(), *table[-1])
     _print_row("Mean", "", *np.mean(table, axis=0).tolist())
 

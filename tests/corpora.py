@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from zcor.models.compiled import Bools
-from zcor.models.notes.answers import find_concepts
+from zcor.models.notes.classifier import load_classifier
 from zcor.models.notes.cues import ASSERTIONS
+from zcor.models.notes.document import Document
 from zcor.models.notes.folders import StayFolder
 from zcor.models.notes.phenotypes import Phenotype
 from zcor.models.notes.stays import Note, Stay
@@ -35,8 +36,9 @@ def is_set_aside(text: str) -> bool:
     return hashlib.sha256(text.encode()).digest()[0] % 3 == 0
 
 
-def assertion_of(text: str, start: int, end: int) -> str:
-    return find_concepts(text, load_vocabulary(None), [(start, end)])["mentions"][0]["assertion"]
+def assertion_of(text: str, start: int, end: int, *, cues_alone: bool = False) -> str:
+    document = Document(text, None if cues_alone else load_classifier(None))
+    return ASSERTIONS[document.classify([(start, end)], load_vocabulary(None).phrases).assertions[0]]
 
 
 def marked_sentences(path: Path) -> Iterator[tuple[str, str, int, int]]:
@@ -68,8 +70,8 @@ def mention_outcomes(data: Path, corpus: str, label: str, assertion: str) -> tup
     return truth, verdicts, aside
 
 
-def finding_outcomes(data: Path, term: str) -> tuple[Bools, Bools, Bools, Bools]:
-    """Each report as a one-note stay: its truth, the nested model's verdict, the rule's, and if set aside."""
+def finding_outcomes(data: Path, term: str) -> tuple[Bools, ...]:
+    """Each report as a one-note stay: its truth, the model's and both rules' verdicts, and if set aside."""
     rows, day = sorted(_rows(data, "openi"), key=lambda row: row["id"]), date(2024, 1, 1)
     stays = [Stay(row["id"], day, [Note(day, row["text"])]) for row in rows]
     labels = [{0: FINDINGS[term] in row["findings"]} for row in rows]
@@ -78,6 +80,7 @@ def finding_outcomes(data: Path, term: str) -> tuple[Bools, Bools, Bools, Bools]
         outcomes.labels,
         outcomes.model,
         outcomes.rule,
+        outcomes.recent,
         np.array([is_set_aside(row["text"]) for row in rows]),
     )
 

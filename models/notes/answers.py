@@ -1,13 +1,18 @@
 """The shapes of the answers. Offsets count characters (code points), and ends are exclusive."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from typing_extensions import TypedDict
 
+from zcor.models.notes.classifier import Classifier, load_classifier
 from zcor.models.notes.cues import ASSERTIONS, Assertion
 from zcor.models.notes.document import Document
+from zcor.models.notes.stays import LeftOut
 from zcor.models.notes.vocabulary import Vocabulary
+
+Temporality = Literal["current", "historical"]
+TEMPORALITIES: tuple[Temporality, ...] = get_args(Temporality)
 
 
 class ConceptMention(TypedDict):
@@ -17,6 +22,7 @@ class ConceptMention(TypedDict):
     concept: str | None
     code: str | None
     assertion: Assertion
+    temporality: Temporality
 
 
 class ConceptsAnswer(TypedDict):
@@ -30,6 +36,7 @@ class Mention(TypedDict):
     end: int
     text: str
     assertion: Assertion
+    temporality: Temporality
 
 
 class Passage(TypedDict):
@@ -41,6 +48,7 @@ class Passage(TypedDict):
     term_start: int
     term_end: int
     assertion: Assertion | None
+    temporality: Temporality | None
     weight: float | None
 
 
@@ -51,6 +59,12 @@ class Day(TypedDict):
     notes: int
     assertions: dict[Assertion, int]
     passages: list[Passage]
+
+
+class NoteReading(TypedDict):
+    note: int
+    day: int | None
+    left_out: LeftOut | None
 
 
 class ModelName(TypedDict):
@@ -67,18 +81,22 @@ class Notice(TypedDict):
 class PhenotypeAnswer(TypedDict):
     patient_id: str | None
     phenotype: str
-    method: Literal["assertion_majority", "trained_model"]
+    method: Literal["recent_evidence", "assertion_majority", "trained_model"]
     model: ModelName | None
     days: list[Day]
     mentions: list[Mention]
+    notes: list[NoteReading]
     notices: list[Notice]
 
 
 def find_concepts(
-    text: str, vocabulary: Vocabulary, spans: Sequence[tuple[int, int]] | None = None
+    text: str,
+    vocabulary: Vocabulary,
+    spans: Sequence[tuple[int, int]] | None = None,
+    classifier: Classifier | None = None,
 ) -> ConceptsAnswer:
     """The concepts in `text` with their assertions, or the assertions of exactly `spans`."""
-    document = Document(text)
+    document = Document(text, classifier or load_classifier(None))
     found = (
         document.find(vocabulary.phrases) if spans is None else document.classify(spans, vocabulary.phrases)
     )
@@ -91,7 +109,8 @@ def find_concepts(
             "concept": names[concept] if concept >= 0 else None,
             "code": codes[concept] if concept >= 0 else None,
             "assertion": ASSERTIONS[assertion],
+            "temporality": TEMPORALITIES[historical],
         }
-        for start, end, concept, assertion in found.rows()
+        for start, end, concept, assertion, historical in found.rows()
     ]
     return {"mentions": mentions}

@@ -1,8 +1,8 @@
-"""The six assertion classes. Cues open scopes, which run ahead or behind until another cue ends them."""
+"""The cue rules. Cues open scopes, which run ahead or behind until another cue ends them."""
 
 import numpy as np
 
-from zcor.models.compiled import Ints, kernel
+from zcor.models.compiled import Ints, inlined_step, kernel
 from zcor.models.notes.context import CONTENT, EVIDENCE, FIRM, REPORTING, SUSPENDING, read_cues
 from zcor.models.notes.cues import (
     AHEAD,
@@ -65,20 +65,20 @@ def _find_scopes(tokens: Tokens, begins: Ints, phrases: Ints, groups: Ints, rows
         sweep(rows, begins, headings, side, work[side])
 
 
-def classify(reached: Ints, firsts: Ints, lasts: Ints) -> Ints:
-    """The place in `ASSERTIONS` of each run of tokens."""
-    assertions = np.empty(len(firsts), np.int64)
-    _classify(reached, firsts, lasts, assertions)
-    return assertions
-
-
 @kernel
-def _classify(reached: Ints, firsts: Ints, lasts: Ints, assertions: Ints) -> None:
+def apply_rules(reached: Ints, firsts: Ints, lasts: Ints) -> Ints:
+    """As `Classifier.classify`, by the scopes alone, which know nothing of time."""
+    answers = np.zeros((2, len(firsts)), np.int64)
     for run in range(len(firsts)):
-        first, last = firsts[run], lasts[run]
-        # A cue inside a mention is part of its name (`absent reflexes`), except a condition (`on exertion`).
-        inside = (reached[AHEAD, last] | reached[BEHIND, first]) & _CONDITIONAL
-        assertions[run] = _WINNERS[reached[AHEAD, first] | reached[BEHIND, last] | inside]
+        answers[0, run] = rule_of(reached, firsts[run], lasts[run])
+    return answers
+
+
+@inlined_step
+def rule_of(reached: Ints, first: int, last: int) -> int:
+    # A cue inside a mention is part of its name (`absent reflexes`), except a condition (`on exertion`).
+    inside = (reached[AHEAD, last] | reached[BEHIND, first]) & _CONDITIONAL
+    return int(_WINNERS[reached[AHEAD, first] | reached[BEHIND, last] | inside])
 
 
 @kernel

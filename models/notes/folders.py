@@ -1,5 +1,6 @@
 """A folder of `stays`, `notes` and `labels` tables."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ _PATIENT = Column("patient_id", ("subject_id", "person_id", "patient", "mrn"), r
 
 
 def _time_columns(name: str, *synonyms: str) -> list[Column]:
-    """The calendar day, and the same cell as written, for its offset."""
+    """The calendar day, and the same cell as written, for its time and offset."""
     return [
         Column(name, synonyms, "date", required=True),
         Column("as_written", (name, *synonyms), "raw", renamed=True),
@@ -36,6 +37,8 @@ _NOTES = [
     Column("text", ("note_text",), "raw", required=True),
 ]
 _LABELS = [_PATIENT, Column("day", required=True), Column("label", required=True)]
+
+_CLOCK = re.compile(r"[ T]([01]?\d|2[0-3]):([0-5]\d)[:.\d]* ?(?:([ap])m)?", re.IGNORECASE)
 
 _YES, _NO = "1 true t yes y positive pos present", "0 false f no n negative neg absent"
 _TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
@@ -98,7 +101,7 @@ def read_folder(folder: Path, *, labelled: bool, order: DateOrder | None = None)
 def _read_labels(folder: Path, places: dict[str | None, int], labels: list[Labels]) -> int:
     given: dict[tuple[int, int], bool] = {}
     for where, row in _rows(folder, "labels", _LABELS, None):
-        if (day := _whole_number(row["day"])) is None:
+        if (day := whole_number(row["day"])) is None:
             raise InputError(f"{where}: day must be a whole number of days since admission, from 0")
         if (label := _truth(row["label"])) is None:
             raise InputError(f"{where}: label must be 1 or 0, true or false, yes or no, positive or negative")
@@ -137,19 +140,23 @@ def _stay_of(where: str, row: dict[str, Any], places: dict[str | None, int]) -> 
 
 
 def _time(row: dict[str, Any], column: str) -> date | datetime:
+    written = str(row["as_written"]).strip()
     with suppress(ValueError):
-        if (time := datetime.fromisoformat(str(row["as_written"]).strip())).tzinfo:
+        if (time := datetime.fromisoformat(written)).tzinfo:
             return time
     day: date = row[column]
+    if clock := _CLOCK.search(written):  # It orders the notes of one day.
+        hour = int(clock[1]) % 12 + 12 * (clock[3].lower() == "p") if clock[3] else int(clock[1])
+        return datetime(day.year, day.month, day.day, hour, int(clock[2]))
     return day
 
 
-def _whole_number(cell: str) -> int | None:
+def whole_number(cell: str, limit: int = MAX_DAYS) -> int | None:
     with suppress(ValueError):
-        if (number := float(cell.replace(",", "."))).is_integer() and 0 <= number < MAX_DAYS:
+        if (number := float(cell.replace(",", "."))).is_integer() and 0 <= number < limit:
             return int(number)
     return None
 
 
 def _truth(cell: str) -> bool | None:
-    return _TRUTH.get(cell.lower(), _TRUTH.get(str(_whole_number(cell))))
+    return _TRUTH.get(cell.lower(), _TRUTH.get(str(whole_number(cell))))

@@ -62,7 +62,7 @@ def words(document: Document) -> Units:
 
 
 def concepts(document: Document, vocabulary: Vocabulary) -> Units:
-    starts, ends, found, assertions = document.find(vocabulary.phrases)
+    starts, ends, found, assertions, _ = document.find(vocabulary.phrases)
     return Units(found * len(ASSERTIONS) + assertions + 1, starts, ends, np.zeros_like(starts))
 
 

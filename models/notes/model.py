@@ -4,15 +4,19 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
 from zcor.models.compiled import Ints
-from zcor.models.errors import ArtifactError
+from zcor.models.errors import ArtifactError, InputError
+from zcor.models.notes.classifier import Classifier
 from zcor.models.notes.grams import GRAM_TYPES, keys_of
-from zcor.models.notes.phenotypes import ASSERTION_FEATURES, Phenotype
+from zcor.models.notes.phenotypes import Phenotype
+from zcor.models.notes.rules import ASSERTION_FEATURES
 from zcor.models.notes.sources import Entry
 from zcor.models.notes.stays import LAST_ELEMENT
 from zcor.models.notes.vocabulary import Vocabulary
 from zcor.models.store.artifact import Artifact
 
 MODEL_FILE = "model.json"
+CLASSIFIER_FILE = "assertions.npz"
+"""The classifier that read its training notes. Release 0.1.0 stored none: the cue rules read them."""
 ASSERT = "assert"
 """The feature type of `ASSERTION_FEATURES`."""
 
@@ -51,16 +55,21 @@ class GramWeights:
 class NotesModel:
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
+        self.classifier = None
         try:
+            if CLASSIFIER_FILE in artifact.manifest.files:
+                self.classifier = Classifier(artifact.read(CLASSIFIER_FILE))
             self._load(StoredModel.model_validate_json(artifact.read(MODEL_FILE)))
-        except (ValueError, KeyError):
+        except (ValueError, KeyError, InputError):
             raise ArtifactError(
-                f"model {artifact.reference} is damaged: {MODEL_FILE} is no notes model"
+                f"model {artifact.reference} is damaged: its files are no notes model"
             ) from None
 
     def _load(self, stored: StoredModel) -> None:
         for name, held in stored.types.items():
-            size = len(ASSERTION_FEATURES if name == ASSERT else held.features)
+            size = len(held.features)
+            if name == ASSERT and held.features != [[feature] for feature in ASSERTION_FEATURES[:size]]:
+                raise ValueError(name)
             if name not in (ASSERT, *GRAM_TYPES) or len(held.weights) != size:
                 raise ValueError(name)
         self.phenotype = stored.phenotype.model_copy(update={"terms": tuple(stored.terms)})

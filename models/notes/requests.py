@@ -15,9 +15,11 @@ from pydantic import (
 
 from zcor.models.errors import InputError, LimitError
 from zcor.models.notes.answers import ConceptsAnswer, PhenotypeAnswer, find_concepts
+from zcor.models.notes.classifier import Classifier
 from zcor.models.notes.follow import follow
 from zcor.models.notes.model import NotesModel
-from zcor.models.notes.phenotypes import Phenotype
+from zcor.models.notes.phenotypes import PNEUMONIA, Phenotype
+from zcor.models.notes.rules import DEFAULT_RULE, Rule, RuleName
 from zcor.models.notes.stays import Note, Stay
 from zcor.models.notes.vocabulary import Vocabulary
 from zcor.models.records.parsing import FEW_FIELDS
@@ -63,15 +65,17 @@ class ConceptsRequest(_Body):
         None, max_length=MAX_SPANS, fail_fast=True, description="Classify exactly these, in this order."
     )
 
-    def answer(self, vocabulary: Vocabulary) -> ConceptsAnswer:
+    def answer(self, vocabulary: Vocabulary, classifier: Classifier) -> ConceptsAnswer:
         _limit(len(self.text), "text has")
         if self.spans is None:
-            return find_concepts(self.text, vocabulary)
+            return find_concepts(self.text, vocabulary, None, classifier)
         for place, span in enumerate(self.spans):
             if not span.start < span.end <= len(self.text):
                 raise InputError(f"/spans/{place}: start must be less than end, and end within the text")
         _limit(sum(span.end - span.start for span in self.spans), "the spans together have")
-        return find_concepts(self.text, vocabulary, [(span.start, span.end) for span in self.spans])
+        return find_concepts(
+            self.text, vocabulary, [(span.start, span.end) for span in self.spans], classifier
+        )
 
 
 class NoteRecord(_Body):
@@ -85,7 +89,10 @@ class StayRequest(_Body):
     admitted_at: Time
     as_of: Time | None = Field(None, description="Nothing later is read. A date means the end of that day.")
     phenotype: Annotated[Phenotype, FEW_FIELDS] | None = Field(
-        None, description="Decide this by the rule, in place of a model."
+        None, description="Decide this by a rule, in place of a model."
+    )
+    rule: RuleName | None = Field(
+        None, description=f"Decide by this rule, in place of a model. Default: {DEFAULT_RULE}."
     )
     notes: list[NoteRecord] = Field(max_length=MAX_NOTES, fail_fast=True)
 
@@ -102,7 +109,14 @@ class StayRequest(_Body):
                 raise ValueError("give as_of and the notes' times all with an offset, or all without")
         return self
 
-    def answer(self, judge: Phenotype | NotesModel) -> PhenotypeAnswer:
+    def by_rule(self, vocabulary: Vocabulary, classifier: Classifier) -> PhenotypeAnswer:
+        phenotype = self.phenotype or PNEUMONIA
+        answer = self.answer(Rule(phenotype.with_synonyms(vocabulary), classifier, self.rule or DEFAULT_RULE))
+        if not answer["mentions"]:
+            phenotype.query_if_unknown(vocabulary)
+        return answer
+
+    def answer(self, judge: Rule | NotesModel) -> PhenotypeAnswer:
         _limit(sum(len(note.text) for note in self.notes), "the notes together have")
         notes = [Note(note.time, note.text) for note in self.notes]
         return follow(Stay(self.patient_id, self.admitted_at, notes, self.as_of), judge)

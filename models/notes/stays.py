@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Literal
 
 LAST_ELEMENT = 7
 """The timeline has one element for each of days 0 to 6, and this one for the rest of the stay."""
 
 MAX_DAYS = 1_000
+
+LeftOut = Literal["after_as_of", "before_admission"]
 
 
 @dataclass(frozen=True, repr=False, slots=True)
@@ -40,12 +43,33 @@ class Stay:
             return self.day_of(note.time) >= self.day_of(self.as_of)
         return self.as_of is not None and self.day_of(note.time) > self.day_of(self.as_of)
 
+    def in_order(self) -> list[int]:
+        """The notes' places by time. A time with no offset takes that of the first time that has one."""
+        times = [self.admitted_at, *(note.time for note in self.notes)]
+        clocks = [
+            time if isinstance(time, datetime) else datetime.combine(time, datetime.min.time())
+            for time in times
+        ]
+        zone = next((clock.tzinfo for clock in clocks if clock.tzinfo), None)
+        instants = [clock if clock.tzinfo else clock.replace(tzinfo=zone) for clock in clocks[1:]]
+        return sorted(range(len(instants)), key=instants.__getitem__)
+
+    def left_out(self, note: Note) -> LeftOut | None:
+        """The eve of admission is read, as part of day 0."""
+        return (
+            "after_as_of"
+            if self.is_later(note)
+            else "before_admission"
+            if self.day_of(note.time) < -1
+            else None
+        )
+
     def timeline(self) -> dict[int, list[int]]:
-        """The places of each day's notes. The eve of admission is day 0; earlier notes are left out."""
+        """The places of the notes that are read, by day and then by time."""
         days: dict[int, list[int]] = {}
-        for place, note in enumerate(self.notes):
-            if (day := self.day_of(note.time)) >= -1 and not self.is_later(note):
-                days.setdefault(max(day, 0), []).append(place)
+        for place in self.in_order():
+            if not self.left_out(note := self.notes[place]):
+                days.setdefault(max(self.day_of(note.time), 0), []).append(place)
         return dict(sorted(days.items()))
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from zcor.models.errors import CohortError
 from zcor.models.files import atomically
+from zcor.models.notes.classifier import load_classifier
 from zcor.models.notes.folders import StayFolder
 from zcor.models.notes.follow import follow
 from zcor.models.notes.model import NotesModel
+from zcor.models.notes.rules import Rule
 from zcor.models.notes.stays import LAST_ELEMENT
 from zcor.models.progress import Progress, silent
 from zcor.models.store.artifact import REPORT
@@ -19,12 +21,17 @@ from zcor.training.reports.numbers import to_json
 
 def evaluate(data: StayFolder, model: NotesModel, output: Path, progress: Progress = silent) -> Outcomes:
     """Write `report.html` and `metrics.json` in `output`."""
-    rows = []
+    classifier, rows = model.classifier or load_classifier(None), []
+    judges: list[NotesModel | Rule] = [
+        model,
+        Rule(model.phenotype, classifier, "assertion_majority"),
+        Rule(model.phenotype, classifier),
+    ]
     for place, (stay, labels) in enumerate(
         zip(progress(data.stays, "Reading notes"), data.labels, strict=True)
     ):
         if labels:
-            answers = [follow(stay, judge, max(labels))["days"] for judge in (model, model.phenotype)]
+            answers = [follow(stay, judge, max(labels))["days"] for judge in judges]
             for day, label in labels.items():
                 verdicts = [days[-1 if day == LAST_ELEMENT else day]["verdict"] for days in answers]
                 rows.append((place, day, label, *(verdict == "positive" for verdict in verdicts)))

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from zcor.models.compiled import Bools, Ints
+from zcor.models.notes.classifier import Classifier
 from zcor.models.notes.document import Document
 from zcor.models.notes.folders import Labels
 from zcor.models.notes.grams import GRAM_TYPES, spell, units_of
 from zcor.models.notes.model import ASSERT
-from zcor.models.notes.phenotypes import Phenotype, Tally
+from zcor.models.notes.rules import Rule, Tally
 from zcor.models.notes.stays import LAST_ELEMENT, Stay, element_of
 from zcor.models.notes.vocabulary import Vocabulary
 from zcor.models.progress import Progress, silent
@@ -54,10 +56,10 @@ class Instances:
         return (windows @ seen).sign()
 
 
-def _documents(stay: Stay) -> Iterator[tuple[int, Document]]:
+def _documents(stay: Stay, classifier: Classifier | None) -> Iterator[tuple[int, date, Document]]:
     for day, notes in stay.timeline().items():
         for note in notes:
-            yield day, Document(stay.notes[note].text)
+            yield day, stay.notes[note].time, Document(stay.notes[note].text, classifier)
 
 
 def common_concepts(
@@ -66,7 +68,7 @@ def common_concepts(
     """The part of the vocabulary that a model may keep."""
     patients = np.zeros(len(vocabulary.names), np.int64)
     for stay in progress(stays, "Finding concepts"):
-        found = [document.find(vocabulary.phrases).concepts for _, document in _documents(stay)]
+        found = [document.find(vocabulary.phrases).concepts for *_, document in _documents(stay, None)]
         patients[np.concatenate([_NONE, *found])] += 1  # Adds one, however often a concept occurs.
     return Vocabulary(vocabulary.entries(np.flatnonzero(patients >= min_patients).tolist()))
 
@@ -74,7 +76,7 @@ def common_concepts(
 def build_instances(
     stays: Sequence[Stay],
     labels: Sequence[Labels],
-    phenotype: Phenotype,
+    rule: Rule,
     vocabulary: Vocabulary,
     min_patients: int,
     progress: Progress = silent,
@@ -82,16 +84,16 @@ def build_instances(
     keys: dict[str, list[Ints]] = {name: [] for name in GRAM_TYPES}
     assertions = []
     for stay, labelled in zip(progress(stays, "Reading notes"), labels, strict=True):
-        elements: list[list[tuple[int, Document]]] = [[] for _ in range(ELEMENTS)]
-        for day, document in _documents(stay):
-            elements[element_of(day)].append((day, document))
-        tally = Tally()
+        elements: list[list[tuple[int, date, Document]]] = [[] for _ in range(ELEMENTS)]
+        for day, time, document in _documents(stay, rule.classifier):
+            elements[element_of(day)].append((day, time, document))
+        tally = Tally(rule.phenotype)
         for element, documents in enumerate(elements):
-            for day, document in documents:
-                tally.add(day, phenotype.find(document))
+            for day, time, document in documents:
+                tally.add(day, time, rule.phenotype.find(document))
             if element in labelled:
                 assertions.append([tally.features(element, lookback) for lookback in range(ELEMENTS)])
-            units = [units_of(document, vocabulary) for _, document in documents]
+            units = [units_of(document, vocabulary) for *_, document in documents]
             for name in GRAM_TYPES:
                 found = [each[name[0]].grams(int(name[1]))[0] for each in units]
                 keys[name].append(_distinct(np.concatenate(found)) if found else _NONE)
@@ -122,12 +124,12 @@ def _common_grams(elements: list[Ints], min_patients: int) -> Grams:
 
 
 def spell_grams(
-    stays: Sequence[Stay], vocabulary: Vocabulary, wanted: dict[str, Ints]
+    stays: Sequence[Stay], vocabulary: Vocabulary, classifier: Classifier | None, wanted: dict[str, Ints]
 ) -> dict[str, list[list[str]]]:
     """The text of each wanted key, from the first note that has it."""
     spellings: dict[str, dict[int, list[str]]] = {name: {} for name in wanted}
     missing = {name: set(keys.tolist()) for name, keys in wanted.items()}
-    for _, document in (entry for stay in stays for entry in _documents(stay)):
+    for *_, document in (entry for stay in stays for entry in _documents(stay, classifier)):
         if not any(missing.values()):
             break
         units = units_of(document, vocabulary)

@@ -9,7 +9,7 @@ from zcor.models.compiled import Bools, Ints
 from zcor.models.notes.model import ASSERT, NotesModel, StoredModel
 from zcor.models.notes.stays import LAST_ELEMENT
 from zcor.models.store.artifact import MIN_PATIENTS
-from zcor.training.notes.search import CURVE_THRESHOLD, Search, f1
+from zcor.training.notes.search import COMBINATIONS, CURVE_THRESHOLD, Search, f1
 from zcor.training.reports.charts import COLOURS, INK, chart
 from zcor.training.reports.document import Block, Facts, Notice, Section, Table, Tile, Tiles, render
 from zcor.training.reports.numbers import count, decimal, is_small, percent, suppress
@@ -23,13 +23,15 @@ _SHOWN_FEATURES = 12
 
 
 class Outcomes(NamedTuple):
-    """For each instance: its stay, day and label, and the verdicts of the model and of the rule."""
+    """For each instance: its stay, day and label, and the verdicts of the model and of the two rules."""
 
     stays: Ints
     days: Ints
     labels: Bools
     model: Bools
     rule: Bools
+    """The paper's, which is the baseline."""
+    recent: Bools
 
     def metrics(self) -> dict[str, Any]:
         days = {int(day): self.days == day for day in np.unique(self.days)}
@@ -59,15 +61,21 @@ class Outcomes(NamedTuple):
         tp, fp, fn, tn = counts = [int(cell.sum()) for cell in self._cells(rows)]
         fractions = [(tp, tp + fp), (tn, tn + fn), (tp, tp + fn), (tn, tn + fp), (tp + tn, len(labels))]
         rates = [part / whole if whole else None for part, whole in [*fractions, (2 * tp, 2 * tp + fp + fn)]]
-        rates.append(f1(labels, self.rule[rows]) if labels.any() else None)
+        rates += [f1(labels, rule[rows]) if labels.any() else None for rule in (self.rule, self.recent)]
         return {name: None if small else n for name, n in zip(_CELLS, counts, strict=True)} | {
             name: rate and round(rate, 2 if small else 4)
-            for name, rate in zip([*_RATES, "rule_f1"], rates, strict=True)
+            for name, rate in zip([*_RATES, "rule_f1", "recent_f1"], rates, strict=True)
         }
 
 
 def training_report(
-    name: str, model: StoredModel, search: Search, outcomes: Outcomes, min_patients: int, simulated: bool
+    name: str,
+    model: StoredModel,
+    search: Search,
+    combined: dict[str, list[float]],
+    outcomes: Outcomes,
+    min_patients: int,
+    simulated: bool,
 ) -> str:
     method = (
         "Nested cross-validation: each fifth of the stays is predicted by a model whose look-backs, features "
@@ -77,6 +85,7 @@ def training_report(
     sections = [
         _results(outcomes, [method]),
         _lookbacks(search),
+        _combinations(combined),
         _features(model, search, min_patients),
         Section("Phenotype", [Facts({"Terms": ", ".join(model.terms), **_excluded(model)})]),
     ]
@@ -107,21 +116,23 @@ def _results(outcomes: Outcomes, method: list[Block]) -> Section:
     rows = {f"Day {day}{'+' * (day == LAST_ELEMENT)}": row for day, row in metrics["days"].items()}
     tiles = [
         Tile("F1", _rate(overall, "f1"), "the model, over all days"),
-        Tile("F1 of the rule", _rate(overall, "rule_f1"), "assertion majority, with no training"),
+        Tile("F1 of the baseline", _rate(overall, "rule_f1"), "the assertion-majority rule"),
+        Tile("F1 with no model", _rate(overall, "recent_f1"), "the recent-evidence rule"),
         Tile("Stays", count(metrics["stays"])),
     ]
     table = Table(
-        ["Day", *map(str.upper, _CELLS), *_RATES.values(), "Rule's F1"],
+        ["Day", *map(str.upper, _CELLS), *_RATES.values(), "Majority F1", "Recent F1"],
         [
             [
                 day,
                 *(count(row[cell]) for cell in _CELLS),
-                *(_rate(row, rate) for rate in [*_RATES, "rule_f1"]),
+                *(_rate(row, rate) for rate in [*_RATES, "rule_f1", "recent_f1"]),
             ]
             for day, row in (rows | {"Aggregate": overall}).items()
         ],
         "True and false positives and negatives, precision, negative predictive value, recall, specificity, "
-        f"accuracy and F1. Where a count comes from fewer than {MIN_PATIENTS} patients, the row's counts are "
+        "accuracy and F1, then the F1 of the assertion-majority and recent-evidence rules. "
+        f"Where a count comes from fewer than {MIN_PATIENTS} patients, the row's counts are "
         "withheld and its rates rounded.",
     )
     return Section("Results by day", [Tiles(tiles), *method, table])
@@ -150,6 +161,32 @@ def _lookbacks(search: Search) -> Section:
     return Section(
         "Look-back", [chart(draw, alt="F1 by look-back for each feature type", caption=caption, columns=3)]
     )
+
+
+def _combinations(curves: dict[str, list[float]]) -> Section:
+    def draw(*panels: Axes) -> None:
+        scores = [score for curve in curves.values() for score in curve]
+        for panel, (title, names) in zip(panels, COMBINATIONS.items(), strict=True):
+            for name in filter(curves.__contains__, names):
+                panel.plot(curves[name], marker="o", label=name)
+            panel.set(
+                title=title,
+                xlabel="Look-back, days",
+                ylabel="F1",
+                ylim=(min(scores) - 0.03, max(scores) + 0.03),
+            )
+            panel.set_xticks(range(len(curves[ASSERT])))
+            if panel.lines:
+                panel.legend()
+
+    caption = (
+        f"Cross-validated F1 of feature types read together, each with its best {CURVE_THRESHOLD} features "
+        "and all with one look-back. w1 to w3 are word n-grams, and c1 to c3 concept n-grams."
+    )
+    figure = chart(
+        draw, alt="F1 by look-back for combined feature types", caption=caption, columns=2, rows=2, height=6
+    )
+    return Section("Feature types combined", [figure])
 
 
 def _features(model: StoredModel, search: Search, min_patients: int) -> Section:

@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 from zcor.models.compiled import Bools, Floats, Ints
 from zcor.models.notes.grams import GRAM_TYPES
 from zcor.models.notes.model import ASSERT
-from zcor.models.notes.phenotypes import ASSERTION_FEATURES
+from zcor.models.notes.rules import ASSERTION_FEATURES
 from zcor.training.notes.instances import Instances
 
 THRESHOLDS = (3, 10, 30, 100, 300, 1000, 3000)
@@ -26,6 +26,15 @@ MIN_GAIN = 0.005
 """A smaller gain in F1 is taken for noise."""
 
 
+COMBINATIONS = {
+    "Words": ("w1", "w1+w2", "w1+w2+w3"),
+    "Concepts": ("c1", "c1+c2", "c1+c2+c3"),
+    "Words and concepts": ("w1+c1", "w1+w2+c1+c2", "w1+w2+w3+c1+c2+c3"),
+    "With assertions": (ASSERT, f"{ASSERT}+w1", f"{ASSERT}+c1", f"{ASSERT}+w1+c1"),
+}
+"""The panels of the paper's Figure 3 (a) to (d), and the feature types that each curve reads."""
+
+
 class Choice(NamedTuple):
     lookback: int
     threshold: int
@@ -34,7 +43,7 @@ class Choice(NamedTuple):
 Configuration = Mapping[str, Choice]
 
 
-class Classifier(NamedTuple):
+class LinearModel(NamedTuple):
     configuration: Configuration
     columns: dict[str, Ints]
     weights: dict[str, Floats]
@@ -83,7 +92,7 @@ def _liblinear(features: csr_array, labels: Bools) -> tuple[Floats, float]:
     return machine.coef_[0], float(machine.intercept_[0])
 
 
-def fit(instances: Instances, rows: Bools, configuration: Configuration) -> Classifier:
+def fit(instances: Instances, rows: Bools, configuration: Configuration) -> LinearModel:
     columns, blocks = {}, []
     for name, choice in configuration.items():
         features = instances.features(name, choice.lookback)
@@ -91,7 +100,7 @@ def fit(instances: Instances, rows: Bools, configuration: Configuration) -> Clas
         blocks.append(features[rows][:, columns[name]])
     weights, intercept = _liblinear(hstack(blocks, "csr", np.float64), instances.labels[rows])
     parts = np.split(weights, np.cumsum([block.shape[1] for block in blocks])[:-1])
-    return Classifier(configuration, columns, dict(zip(configuration, parts, strict=True)), intercept)
+    return LinearModel(configuration, columns, dict(zip(configuration, parts, strict=True)), intercept)
 
 
 class _Validation:
@@ -125,6 +134,19 @@ class _Validation:
             ranked = [features[:, _ranking(name, features, self._labels, ~test)] for test in self._tests]
             self._ranked[name] = lookback, ranked
         return self._ranked[name][1]
+
+
+def combined_curves(instances: Instances, folds: Ints) -> dict[str, list[float]]:
+    """The F1 of each of `COMBINATIONS` whose types have features, at each look-back."""
+    validation = _Validation(instances, folds)
+    empty = {name for name, grams in instances.grams.items() if not len(grams.keys)}
+    curves: dict[str, list[float]] = {
+        name: [] for names in COMBINATIONS.values() for name in names if empty.isdisjoint(name.split("+"))
+    }
+    for days in instances.lookbacks:
+        for name, curve in curves.items():
+            curve.append(validation.f1(dict.fromkeys(name.split("+"), Choice(days, CURVE_THRESHOLD))))
+    return curves
 
 
 def search(instances: Instances, folds: Ints) -> Search:

@@ -12,9 +12,11 @@ from joblib import Parallel, delayed
 
 from zcor.models.compiled import Bools, Ints
 from zcor.models.errors import CohortError
+from zcor.models.notes.classifier import load_classifier
 from zcor.models.notes.folders import Labels, StayFolder
-from zcor.models.notes.model import ASSERT, MODEL_FILE, StoredModel, Weights
-from zcor.models.notes.phenotypes import ASSERTION_FEATURES, Phenotype
+from zcor.models.notes.model import ASSERT, CLASSIFIER_FILE, MODEL_FILE, StoredModel, Weights
+from zcor.models.notes.phenotypes import Phenotype
+from zcor.models.notes.rules import ASSERTION_FEATURES, Rule
 from zcor.models.notes.stays import LAST_ELEMENT, Stay
 from zcor.models.notes.vocabulary import Vocabulary, load_vocabulary
 from zcor.models.progress import Progress, silent
@@ -22,7 +24,7 @@ from zcor.models.store.artifact import MIN_PATIENTS, REPORT, Artifact
 from zcor.models.store.store import Store
 from zcor.training.notes.instances import Instances, build_instances, common_concepts, spell_grams
 from zcor.training.notes.report import Outcomes, training_report
-from zcor.training.notes.search import Classifier, Search, fit, search
+from zcor.training.notes.search import LinearModel, Search, combined_curves, fit, search
 from zcor.training.reports.numbers import plain
 
 FOLDS, INNER_FOLDS = 5, 3
@@ -34,12 +36,15 @@ class LearnerSettings:
     seed: int = 0
     min_patients: int = MIN_PATIENTS
     mrconso: Path | None = None
+    assertions: Path | None = None
+    """A site's own assertion classifier."""
 
 
 @dataclass(frozen=True, repr=False)
 class Trained:
     model: StoredModel
     search: Search
+    combined: dict[str, list[float]]
     outcomes: Outcomes
     """Of the nested cross-validation: no instance had any part in the model that predicted it."""
 
@@ -60,9 +65,19 @@ def train(
         "metrics": trained.outcomes.metrics(),
     }
     report = training_report(
-        name, trained.model, trained.search, trained.outcomes, settings.min_patients, data.simulated
+        name,
+        trained.model,
+        trained.search,
+        trained.combined,
+        trained.outcomes,
+        settings.min_patients,
+        data.simulated,
     )
-    files = {MODEL_FILE: trained.model.model_dump_json().encode(), REPORT: report.encode()}
+    files = {
+        MODEL_FILE: trained.model.model_dump_json().encode(),
+        CLASSIFIER_FILE: load_classifier(settings.assertions).stored,
+        REPORT: report.encode(),
+    }
     return store.save(name, "notes", demo=data.simulated, details=plain(details), files=files)
 
 
@@ -73,9 +88,9 @@ def learn(data: StayFolder, settings: LearnerSettings, progress: Progress = sile
     turns = deal(stays, labels, settings.seed)
 
     everything = load_vocabulary(settings.mrconso)
-    phenotype = settings.phenotype.with_synonyms(everything)
+    rule = Rule(settings.phenotype.with_synonyms(everything), load_classifier(settings.assertions))
     vocabulary = common_concepts(stays, everything, settings.min_patients, progress)
-    instances = build_instances(stays, labels, phenotype, vocabulary, settings.min_patients, progress)
+    instances = build_instances(stays, labels, rule, vocabulary, settings.min_patients, progress)
     turns = turns[instances.stays]
 
     # The last search holds nothing out, and gives the model.
@@ -83,15 +98,19 @@ def learn(data: StayFolder, settings: LearnerSettings, progress: Progress = sile
     searches = Parallel(n_jobs=-1, prefer="threads", return_as="generator")(
         delayed(_search_and_fit)(instances, turns, ~test) for test in held_out
     )
-    *nested, (found, classifier) = progress(searches, "Searching features", len(held_out))
+    *nested, (found, final) = progress(searches, "Searching features", len(held_out))
     predictions = np.empty_like(instances.labels)
     for test, (_, fitted) in zip(held_out, nested, strict=False):
         predictions[test] = fitted.predict(instances)[test]
-    rule = instances.assertions[:, LAST_ELEMENT, ASSERTION_FEATURES.index("majority")]
-
-    model = stored_model(classifier, instances, stays, settings.phenotype, everything, vocabulary)
+    rules = [
+        instances.assertions[:, LAST_ELEMENT, ASSERTION_FEATURES.index(name)]
+        for name in ("majority", "recent_evidence")
+    ]
     return Trained(
-        model, found, Outcomes(instances.stays, instances.days, instances.labels, predictions, rule)
+        stored_model(final, instances, stays, settings.phenotype, rule, vocabulary),
+        found,
+        combined_curves(instances, _inner_folds(turns, np.ones_like(predictions))),
+        Outcomes(instances.stays, instances.days, instances.labels, predictions, *rules),
     )
 
 
@@ -127,32 +146,36 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-def _search_and_fit(instances: Instances, turns: Ints, rows: Bools) -> tuple[Search, Classifier]:
+def _inner_folds(turns: Ints, rows: Bools) -> Ints:
     folds = np.full(len(turns), -1)
     folds[rows] = np.unique(turns[rows], return_inverse=True)[1] % INNER_FOLDS
-    found = search(instances, folds)
+    return folds
+
+
+def _search_and_fit(instances: Instances, turns: Ints, rows: Bools) -> tuple[Search, LinearModel]:
+    found = search(instances, _inner_folds(turns, rows))
     return found, fit(instances, rows, found.configuration)
 
 
 def stored_model(
-    classifier: Classifier,
+    fitted: LinearModel,
     instances: Instances,
     stays: Sequence[Stay],
     phenotype: Phenotype,
-    everything: Vocabulary,
+    rule: Rule,
     common: Vocabulary,
 ) -> StoredModel:
-    keys = {name: instances.grams[name].keys[at] for name, at in classifier.columns.items() if name != ASSERT}
-    features = spell_grams(stays, common, keys) | {ASSERT: [[name] for name in ASSERTION_FEATURES]}
+    keys = {name: instances.grams[name].keys[at] for name, at in fitted.columns.items() if name != ASSERT}
+    features = spell_grams(stays, common, rule.classifier, keys) | {
+        ASSERT: [[name] for name in ASSERTION_FEATURES]
+    }
     return StoredModel(
-        phenotype=phenotype,
-        terms=list(phenotype.with_synonyms(everything).terms),
+        phenotype=phenotype.model_copy(update={"chronic": rule.phenotype.chronic}),
+        terms=list(rule.phenotype.terms),
         vocabulary=common.entries(range(len(common.names))),
-        intercept=classifier.intercept,
+        intercept=fitted.intercept,
         types={
-            name: Weights(
-                lookback=lookback, features=features[name], weights=classifier.weights[name].tolist()
-            )
-            for name, (lookback, _) in classifier.configuration.items()
+            name: Weights(lookback=lookback, features=features[name], weights=fitted.weights[name].tolist())
+            for name, (lookback, _) in fitted.configuration.items()
         },
     )

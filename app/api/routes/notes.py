@@ -19,8 +19,8 @@ from zcor.app.api.registry import ModelKind
 from zcor.app.api.schemas import json_body
 from zcor.app.settings import Settings
 from zcor.models.notes.answers import ConceptsAnswer, PhenotypeAnswer, find_concepts
+from zcor.models.notes.classifier import load_classifier
 from zcor.models.notes.model import NotesModel
-from zcor.models.notes.phenotypes import PNEUMONIA
 from zcor.models.notes.requests import ConceptsRequest, StayRequest
 from zcor.models.notes.vocabulary import load_vocabulary
 from zcor.models.records.parsing import validated
@@ -41,7 +41,9 @@ router = APIRouter(tags=["notes"])
 
 
 def warm_up(settings: Settings) -> None:
-    find_concepts(_TEXT_EXAMPLE["text"], load_vocabulary(settings.mrconso))
+    find_concepts(
+        _TEXT_EXAMPLE["text"], load_vocabulary(settings.mrconso), None, load_classifier(settings.assertions)
+    )
 
 
 @router.post(
@@ -51,11 +53,12 @@ def warm_up(settings: Settings) -> None:
 )
 async def concepts(call: KeyedCall, body: Body) -> Response:
     """Find the concepts in a text, or take the given spans, and say what the text asserts of each."""
-    return await call.respond(await call.compute(_concepts, body, call.service.settings.mrconso))
+    settings = call.service.settings
+    return await call.respond(await call.compute(_concepts, body, settings.mrconso, settings.assertions))
 
 
-def _concepts(body: bytes, mrconso: Path | None) -> Reply:
-    answer = validated(_CONCEPTS, body).answer(load_vocabulary(mrconso))
+def _concepts(body: bytes, mrconso: Path | None, assertions: Path | None) -> Reply:
+    answer = validated(_CONCEPTS, body).answer(load_vocabulary(mrconso), load_classifier(assertions))
     # A concept's name would give away what the note says.
     return reply(answer, None, {"mentions": _without(answer["mentions"], "text", "concept", "code")})
 
@@ -65,25 +68,30 @@ def _concepts(body: bytes, mrconso: Path | None) -> Reply:
 )
 async def phenotype(call: KeyedCall, body: Body, model: ModelName = None) -> Response:
     """For each day of a stay, from the notes so far: a verdict, a score and the passages behind it."""
-    models, loaded = call.service.models, None
-    if await call.compute(_names_phenotype, body):
+    models, settings, loaded = call.service.models, call.service.settings, None
+    if await call.compute(_asks_for_a_rule, body):
         if model:
-            raise Problem(422, "give a phenotype or a model, not both: a model knows its own phenotype")
+            raise Problem(
+                422, "give a phenotype or a rule, or else a model, not both: a model knows its own phenotype"
+            )
     elif model or models.names(NOTES.name) or (models.refused and models.store.names(NOTES.name)):
         loaded = await model_of(NOTES)(call.request, model)
     judged = await call.compute(
-        _phenotype, loaded.model if loaded else None, body, call.service.settings.mrconso
+        _phenotype, loaded.model if loaded else None, body, settings.mrconso, settings.assertions
     )
     return await call.respond(judged, loaded)
 
 
-def _names_phenotype(body: bytes) -> bool:
-    return validated(_STAY, body).phenotype is not None
-
-
-def _phenotype(model: NotesModel | None, body: bytes, mrconso: Path | None) -> Reply:
+def _asks_for_a_rule(body: bytes) -> bool:
     stay = validated(_STAY, body)
-    answer = stay.answer(model or (stay.phenotype or PNEUMONIA).with_synonyms(load_vocabulary(mrconso)))
+    return bool(stay.phenotype or stay.rule)
+
+
+def _phenotype(model: NotesModel | None, body: bytes, mrconso: Path | None, assertions: Path | None) -> Reply:
+    stay = validated(_STAY, body)
+    answer = (
+        stay.answer(model) if model else stay.by_rule(load_vocabulary(mrconso), load_classifier(assertions))
+    )
     recorded = answer | {
         "days": [day | {"passages": _without(day["passages"], "text")} for day in answer["days"]],
         "mentions": _without(answer["mentions"], "text"),

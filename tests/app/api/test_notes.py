@@ -39,6 +39,27 @@ def test_with_no_model_the_rule_decides_and_says_so(server):
     assert verdicts(server.client.post("/v1/notes/phenotype", json=own)) == "++"
 
 
+def test_the_papers_rule_can_be_asked_for(server):
+    notes = [
+        {"time": f"2024-03-0{day}", "text": "No pneumonia." if day < 4 else "Pneumonia."}
+        for day in range(1, 6)
+    ]
+    stay = {"admitted_at": "2024-03-01", "notes": notes}
+    assert verdicts(server.client.post("/v1/notes/phenotype", json=stay)) == "---++"
+    response = server.client.post("/v1/notes/phenotype", json=stay | {"rule": "assertion_majority"})
+    assert (verdicts(response), response.json()["method"]) == ("-----", "assertion_majority")
+
+
+@pytest.mark.parametrize(
+    ("phenotype", "last"),
+    [("cholera", "-"), ("nerve block", "+"), ({"name": "zorb", "terms": ["zorb"]}, "-")],
+)
+def test_a_phenotype_that_is_known_or_mentioned_or_spelt_out_is_answered(server, phenotype, last):
+    assert (
+        verdicts(server.client.post("/v1/notes/phenotype", json=STAY | {"phenotype": phenotype}))[-1] == last
+    )
+
+
 @pytest.mark.parametrize(
     ("route", "body"), [("phenotype", STAY), ("concepts", {"text": "Her cough and PNA"})]
 )
@@ -65,6 +86,9 @@ def test_the_audit_holds_no_note_text(server, route, body):
         ("phenotype", STAY | {"as_of": "2024-03-05T10:00Z"}, 422, "all with an offset"),
         ("phenotype", STAY | {"phenotype": {"name": "x", "terms": ["?"]}}, 422, "/phenotype/terms/0"),
         ("phenotype?model=test", STAY | {"phenotype": "sepsis"}, 422, "not both"),
+        ("phenotype?model=test", STAY | {"rule": "recent_evidence"}, 422, "not both"),
+        ("phenotype", STAY | {"phenotype": "pnuemonia"}, 422, 'Did you mean \\"pneumonia'),
+        ("concepts", {"text": "PNA " * 100_001}, 413, "100,000 mentions"),
         ("phenotype?model=test", STAY, 404, "not notes"),
     ],
 )
@@ -80,7 +104,10 @@ def test_the_tutorial(tmp_path, serve):
         assert done.returncode == 0, done.stderr
 
     (report,) = tmp_path.glob("store/*/*/report.html")
-    assert all(part in report.read_text() for part in ("Day 7+", "Aggregate", "Look-back", "made-up"))
+    assert all(
+        part in report.read_text()
+        for part in ("Day 7+", "Aggregate", "Look-back", "types combined", "made-up")
+    )
     metrics = json.loads((tmp_path / "evaluation" / "metrics.json").read_text())
     assert metrics["aggregate"]["f1"] > metrics["aggregate"]["rule_f1"] + 0.1 and not metrics["training_data"]
 

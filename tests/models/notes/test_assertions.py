@@ -19,9 +19,14 @@ def test_sentences_that_the_rules_were_tuned_on(surroundings):
     wrong = [
         (label, text)
         for label, text, start, end in TUNING
-        if corpora.assertion_of(surroundings.format(text), start + shift, end + shift) != label
+        if corpora.assertion_of(surroundings.format(text), start + shift, end + shift, cues_alone=True)
+        != label
     ]
     assert not wrong and {label for label, *_ in TUNING} == set(ASSERTIONS)
+
+
+def test_the_classifier_keeps_what_the_rules_get_right():
+    assert np.mean([corpora.assertion_of(*span) == label for label, *span in TUNING]) > 0.95
 
 
 def test_each_class_on_sentences_set_aside():

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from zcor.models.errors import InputError
 from zcor.models.notes import sources
 from zcor.models.notes.answers import find_concepts
+from zcor.models.notes.markup import plain
 from zcor.models.notes.patterns import expand
 from zcor.models.notes.vocabulary import load_vocabulary
 
@@ -76,6 +77,88 @@ def test_a_found_concept_has_the_assertion_of_its_span(text):
 def test_a_cue_fades_in_a_long_note_without_punctuation():
     text = "no fever " + "resting quietly " * 60_000 + "pneumonia"
     assert found(text, "text", "assertion") == [("fever", "absent"), ("pneumonia", "present")]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("<div>No fever</div><div>cough since noon</div>", {"fever": "absent", "cough": "present"}),
+        ("<style>.rash {}</style><!-- fever --><p>No&nbsp;<b>cough</b></p>", {"cough": "absent"}),
+        (
+            "<tr><td>Sepsis</td><td>No</td></tr><tr><td>Rash</td><td>Yes</td></tr>",
+            {"Sepsis": "absent", "Rash": "present"},
+        ),
+        ("BP <90 with sepsis and HR >120", {"sepsis": "present"}),
+        ("[ ] Nausea\n[X] Headache\n☐ Rash", {"Nausea": "absent", "Headache": "present", "Rash": "absent"}),
+        ("Nausea [x]  Rash [ ]", {"Nausea": "present", "Rash": "absent"}),
+        ("Fever: ☒ Yes ☐ No\nCough: Yes ( ) No (x)", {"Fever": "present", "Cough": "absent"}),
+        ("Delirium: N\nSepsis: Y", {"Delirium": "absent", "Sepsis": "present"}),
+        (
+            "Dx: asthma without complication, sepsis, anemia",
+            dict.fromkeys(["asthma", "sepsis", "anemia"], "present"),
+        ),
+    ],
+)
+def test_notes_as_they_are_exported(text, expected):
+    assert dict(found(text, "text", "assertion")) == expected
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["<p>", "</b>", "<li>", "<td>", "<!--", "&lt;", "&nLt;", "[ ]", "[x]", "☑", "Y", "no", *" \n:"]
+        )
+    )
+)
+def test_markup_keeps_every_offset(pieces):
+    assert len(plain("".join(pieces))) == len("".join(pieces))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "TAMSULOSIN 0.4MG CAP",
+        "TAKE 1 CAP BY MOUTH",
+        "OMEPRAZOLE 20 MG CAP",
+        "CAP REFILL 2 S",
+        "CT CAP done",
+        "Flint, MI 48502",
+        "10 mCi given",
+    ],
+)
+def test_an_abbreviation_in_another_sense_is_no_mention(text):
+    assert found(text, "text") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ceftriaxone 1 g daily for CAP",
+        "1. CAP - day 2",
+        "CAP: doxycycline 100 mg",
+        "Amoxicillin 500 mg\nCAP improving",
+    ],
+)
+def test_an_abbreviation_beside_a_drug_can_still_be_the_disease(text):
+    assert found(text, "text") == [("CAP",)]
+
+
+@pytest.mark.parametrize(
+    ("span", "expected"),
+    [
+        ("denies any zorbitis", "absent"),
+        ("possible sepsis", "possible"),
+        ("sepsis was ruled out", "absent"),
+        ("absent speech", "present"),
+    ],
+)
+def test_a_cue_inside_a_span_counts_unless_it_is_part_of_a_name(span, expected):
+    assert found(f"Today {span}.", "assertion", spans=[(6, 6 + len(span))]) == [(expected,)]
+
+
+def test_time():
+    text = "Sepsis in 1999. Three-day history of cough. Had delirium two years ago, and now has a fever."
+    assert found(text, "temporality") == [("historical",), ("current",), ("historical",), ("current",)]
 
 
 def test_patterns():

@@ -5,19 +5,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zcor.models.errors import InputError, LimitError
+from zcor.models.notes.classifier import load_classifier
 from zcor.models.notes.follow import follow
 from zcor.models.notes.phenotypes import PNEUMONIA, Phenotype
+from zcor.models.notes.rules import Rule
 from zcor.models.notes.stays import Note, Stay
 from zcor.models.notes.vocabulary import load_vocabulary
 
 ADMITTED = datetime(2024, 3, 1, 22)
 
 
-def ruled(notes, phenotype=PNEUMONIA, admitted=ADMITTED, as_of=None):
+def ruled(notes, phenotype=PNEUMONIA, admitted=ADMITTED, as_of=None, rule="recent_evidence"):
     notes = [
         Note(ADMITTED + timedelta(time) if isinstance(time, int) else time, text) for time, text in notes
     ]
-    return follow(Stay("p", admitted, notes, as_of), phenotype.with_synonyms(load_vocabulary(None)))
+    return follow(
+        Stay("p", admitted, notes, as_of),
+        Rule(phenotype.with_synonyms(load_vocabulary(None)), load_classifier(None), rule),
+    )
 
 
 def verdicts(answer):
@@ -26,12 +31,53 @@ def verdicts(answer):
 
 def test_the_most_frequent_assertion_so_far_decides_and_a_tie_goes_to_the_later_day():
     answer = ruled(
-        [(3, "PNA was ruled out."), (0, "No pneumonia."), (1, "Possible PNA. Pneumonia."), (4, "CAP. CAP")]
+        [(3, "PNA was ruled out."), (0, "No pneumonia."), (1, "Possible PNA. Pneumonia."), (4, "CAP. CAP")],
+        rule="assertion_majority",
     )
     assert verdicts(answer) == "-++-+"
     assert [day["score"] for day in answer["days"]] == [0, 0.5, 0.5, 0.333333, 0.6]
     assert (answer["method"], answer["model"]) == ("assertion_majority", None)
     assert [notice["code"] for notice in answer["notices"]] == ["no_trained_model"]
+
+
+def test_the_default_rule_follows_a_pneumonia_that_begins_in_hospital():
+    notes = [
+        *((day, "No pneumonia. " * 5) for day in range(3)),
+        *((day, "CT confirms pneumonia.") for day in (3, 4)),
+    ]
+    answer = ruled(notes)
+    assert (verdicts(answer), answer["method"]) == ("---++", "recent_evidence")
+    assert [day["score"] for day in answer["days"]][3:] == pytest.approx([1 / 1.875, 1.5 / 1.9375], abs=1e-6)
+    assert answer["days"][3]["passages"][0]["assertion"] == "present"
+    assert verdicts(ruled(notes, rule="assertion_majority")) == "-----"
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ("Her husband has pneumonia. Return if pneumonia recurs. Pneumonia vaccine given.", "++++"),
+        ("No history of pneumonia.", "++++"),
+        ("Possible pneumonia.", "+++-"),
+        ("Pneumonia was ruled out.", "++--"),
+    ],
+)
+def test_what_can_undo_a_positive(later, expected):
+    assert verdicts(ruled([(0, "Pneumonia."), (2, later), (3, later)])) == expected
+
+
+def test_a_later_note_of_the_day_counts_for_more_by_its_true_time():
+    first, second = map(datetime.fromisoformat, ("2024-03-01T20:00+09:00", "2024-03-01T15:00Z"))
+    answer = ruled([(second, "No pneumonia."), (first, "Pneumonia.")])
+    assert (verdicts(answer), [note["note"] for note in answer["notes"]]) == ("-", [1, 0])
+    assert verdicts(ruled([(first, "No pneumonia."), (second, "Pneumonia.")])) == "+"
+
+
+def test_a_history_counts_only_for_what_does_not_go_away():
+    notes = [(0, "Pneumonia in 1985. PMH: dementia.")]
+    answer = ruled(notes)
+    assert (verdicts(answer), answer["mentions"][0]["temporality"]) == ("-", "historical")
+    assert verdicts(ruled(notes, Phenotype(name="dementia"))) == "+"
+    assert verdicts(ruled(notes, Phenotype(name="pneumonia", chronic=True))) == "+"
 
 
 def test_passages_are_sentences_of_the_notes():
@@ -92,6 +138,12 @@ def test_notes_outside_the_stay_are_left_out_with_a_notice():
     assert [notice["code"] for notice in answer["notices"]][1:] == [
         "notes_after_as_of",
         "notes_before_admission",
+    ]
+    assert [tuple(note.values()) for note in answer["notes"]] == [
+        (0, None, "before_admission"),
+        (1, 0, None),
+        (3, None, "after_as_of"),
+        (2, None, "after_as_of"),
     ]
     assert verdicts(ruled(notes, as_of=date(2024, 3, 4))) == "--++"
     assert ruled([])["notices"][-1]["code"] == "no_notes"

@@ -11,18 +11,20 @@ from scipy.stats import ttest_ind
 
 from tests.corpora import FINDINGS, finding_outcomes
 from zcor.models.errors import ArtifactError, CohortError
+from zcor.models.notes.classifier import load_classifier
 from zcor.models.notes.folders import StayFolder, read_folder
 from zcor.models.notes.follow import follow
 from zcor.models.notes.grams import GRAM_TYPES
-from zcor.models.notes.model import ASSERT, MODEL_FILE, NotesModel
+from zcor.models.notes.model import ASSERT, CLASSIFIER_FILE, MODEL_FILE, NotesModel
 from zcor.models.notes.phenotypes import PNEUMONIA
+from zcor.models.notes.rules import Rule
 from zcor.models.notes.stays import Note, Stay
 from zcor.models.notes.vocabulary import load_vocabulary
 from zcor.models.store.store import Store
 from zcor.training.notes import train as training
 from zcor.training.notes.instances import build_instances, common_concepts, spell_grams
 from zcor.training.notes.report import Outcomes
-from zcor.training.notes.search import Choice, f1, fit, search, t_statistics
+from zcor.training.notes.search import Choice, combined_curves, f1, fit, search, t_statistics
 from zcor.training.notes.synthetic import write_synthetic_stays
 
 ADMITTED = date(2024, 3, 1)
@@ -32,11 +34,14 @@ def stay_of(name, notes):
     return Stay(str(name), ADMITTED, [Note(ADMITTED + timedelta(day), text) for day, text in notes])
 
 
+def default_rule():
+    return Rule(PNEUMONIA.with_synonyms(load_vocabulary(None)), load_classifier(None))
+
+
 def instances_of(stays, labels, min_patients):
     everything = load_vocabulary(None)
     vocabulary = common_concepts(stays, everything, min_patients)
-    phenotype = PNEUMONIA.with_synonyms(everything)
-    return build_instances(stays, labels, phenotype, vocabulary, min_patients), vocabulary
+    return build_instances(stays, labels, default_rule(), vocabulary, min_patients), vocabulary
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +58,8 @@ def every_type(synthetic, tmp_path_factory):
     data, instances, vocabulary = synthetic
     configuration = {name: Choice(lookback, 30) for lookback, name in enumerate((*GRAM_TYPES, ASSERT))}
     classifier = fit(instances, np.ones_like(instances.labels), configuration)
-    stored = training.stored_model(
-        classifier, instances, data.stays, PNEUMONIA, load_vocabulary(None), vocabulary
-    )
-    files = {MODEL_FILE: stored.model_dump_json().encode()}
+    stored = training.stored_model(classifier, instances, data.stays, PNEUMONIA, default_rule(), vocabulary)
+    files = {MODEL_FILE: stored.model_dump_json().encode(), CLASSIFIER_FILE: load_classifier(None).stored}
     artifact = Store(tmp_path_factory.mktemp("store")).save(
         "all", "notes", demo=True, details={}, files=files
     )
@@ -73,7 +76,9 @@ def test_t_statistics_are_welchs():
 def test_a_window_holds_the_day_and_its_look_back_and_nothing_later():
     stays = [stay_of(0, [(0, "Alpha"), (2, "beta. Gamma"), (3, "delta"), (9, "omega")])]
     instances, vocabulary = instances_of(stays, [{2: False, 7: True}], 1)
-    words = np.array(spell_grams(stays, vocabulary, {"w1": instances.grams["w1"].keys})["w1"])[:, 0]
+    words = np.array(
+        spell_grams(stays, vocabulary, load_classifier(None), {"w1": instances.grams["w1"].keys})["w1"]
+    )[:, 0]
     windows = {
         days: [set(words[row > 0]) for row in instances.features("w1", days).toarray()] for days in (1, 4)
     }
@@ -87,6 +92,10 @@ def test_symptoms_need_a_short_look_back_and_assertions_a_long_one(synthetic):
     assert 1 <= np.argmax(found.lookback_curves["w1"]) <= 3
     assert np.argmax(found.lookback_curves[ASSERT]) >= 6
     assert found.steps[-1][1] > found.steps[0][1] + 0.1
+
+    combined = combined_curves(instances, instances.stays % 3)
+    assert combined["w1"] == found.lookback_curves["w1"] and len(combined) == 13
+    assert max(combined["assert+w1"]) > max(combined["assert"]) + 0.1
 
 
 def test_serving_gives_the_verdicts_of_training(synthetic, every_type):
@@ -130,14 +139,19 @@ def test_rare_words_names_and_numbers_stay_out_of_the_model(tmp_path, min_patien
     )
     instances, vocabulary = instances_of(data.stays, data.labels, min_patients)
     candidates = spell_grams(
-        data.stays, vocabulary, {name: grams.keys for name, grams in instances.grams.items()}
+        data.stays,
+        vocabulary,
+        load_classifier(None),
+        {name: grams.keys for name, grams in instances.grams.items()},
     )
     assert ("zebulon" in str(candidates)) == kept
 
     artifact = training.train(
         data, Store(tmp_path), "m", training.LearnerSettings(PNEUMONIA, min_patients=min_patients)
     )
-    stored = "".join(path.read_text() for path in artifact.folder.iterdir()).lower()
+    stored = "".join(
+        path.read_text() for path in artifact.folder.iterdir() if path.name != CLASSIFIER_FILE
+    ).lower()
     assert ("cholera" in stored) == kept and (kept or "zebulon" not in stored)
     assert not any(word in stored + str(candidates) for word in ("quentin", "xavier", "4711b"))
     assert not artifact.manifest.demo
@@ -164,7 +178,9 @@ def test_too_few_positive_stays():
 def test_a_small_count_cannot_be_read_or_worked_out():
     labels = np.tile(np.arange(60) < 30, 2)
     verdicts = labels ^ np.isin(np.arange(120), [*range(12), *range(30, 42), 60, 61, 62])
-    metrics = Outcomes(np.tile(np.arange(60), 2), np.repeat([0, 1], 60), labels, verdicts, labels).metrics()
+    metrics = Outcomes(
+        np.tile(np.arange(60), 2), np.repeat([0, 1], 60), labels, verdicts, labels, labels
+    ).metrics()
     assert [metrics["days"][0][name] for name in ("tp", "fp", "fn", "tn", "f1", "rule_f1")] == [
         18,
         12,
