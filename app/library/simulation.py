@@ -36,6 +36,6 @@ def simulate(
     totals = simulator.simulate(patients, seed, Path(output), settings, format, progress_bar)
     log.info(
         f"Wrote {totals.patients:,} simulated patients, {totals.diagnoses:,} diagnoses"
-        f" and {totals.prescriptions:,} prescriptions to {output}"
+        f" and {totals.others:,} other events to {output}"
     )
     return as_data(output)

@@ -1,6 +1,6 @@
 """The care that simulated people get: episodes of visits, the codes of each visit, and prescriptions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +44,10 @@ def draw_care(
     has_drug[: len(vocabulary.chronic)] = [condition.drug is not None for condition in vocabulary.chronic]
     refills = mentions.where(has_drug[mentions.item] & (random.random(len(extra)) < 0.3))
 
-    diagnoses = [visits, mentions, _dementia(random, lives, vocabulary)]
+    diagnoses = [visits, mentions, _dementia(random, lives, vocabulary), *_failures(lives, vocabulary)]
     if settings.signal:
         diagnoses.append(_mild_impairment(random, lives, vocabulary))
-    return _recorded(lives, diagnoses), _recorded(
-        lives, [refills, _dementia_drugs(random, lives, vocabulary)]
-    )
+    return recorded(lives, diagnoses), recorded(lives, [refills, _dementia_drugs(random, lives, vocabulary)])
 
 
 def _visits(random: Generator, lives: Lives, vocabulary: Vocabulary, settings: SimulatorSettings) -> Rows:
@@ -126,6 +124,13 @@ def _dementia(random: Generator, lives: Lives, vocabulary: Vocabulary) -> Rows:
     return _repeated(random, Rows(person, lives.onset[person], kind), lives.end[person], per_year=1.5)
 
 
+def _failures(lives: Lives, vocabulary: Vocabulary) -> Iterator[Rows]:
+    """An organ's failure is coded on the day when it begins."""
+    for place in map(vocabulary.place_of, conditions.ORGAN_FAILURES):
+        if place is not None:
+            yield Rows(np.arange(len(lives)), lives.chronic_onsets[:, place], np.full(len(lives), place))
+
+
 def _mild_impairment(random: Generator, lives: Lives, vocabulary: Vocabulary) -> Rows:
     """Coded late in some prodromes, and in as many of their mimics."""
     person = np.flatnonzero((lives.decline_peak < NEVER) & (random.random(len(lives)) < 0.15))
@@ -153,7 +158,8 @@ def _repeated(random: Generator, first: Rows, until: Ints, per_year: float) -> R
     return Rows(*map(np.concatenate, zip(first, later, strict=True)))
 
 
-def _recorded(lives: Lives, parts: list[Rows]) -> Rows:
+def recorded(lives: Lives, parts: list[Rows]) -> Rows:
+    """The distinct rows within enrolment, in order."""
     rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
     person, day, item = rows.where(
         (rows.day >= lives.start[rows.person]) & (rows.day <= lives.end[rows.person])

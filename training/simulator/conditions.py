@@ -120,3 +120,73 @@ DEMENTIA_DRUGS = {
     "RIVASTIGMINE 4.6MG/24HR PATCH": 0.09,
     "GALANTAMINE ER 8MG": 0.05,
 }
+
+HEART_FAILURE, KIDNEY_DISEASE = "I50.9", "N18.3"
+PRODROME, DEFICIENCY = "prodrome", "deficiency"
+"""States without a code: the decline before dementia, and a lack of vitamin B12 that only a test shows."""
+DEFICIENCY_SHARE, DEFICIENCY_RATIO = 0.15, 2.0
+
+ORGAN_FAILURES = {
+    HEART_FAILURE: {"I10": 2.0, "I25.10": 2.5, "I48.91": 2.5, "E11.9": 1.8, "E66.9": 1.6, "J44.9": 1.5},
+    KIDNEY_DISEASE: {"E11.9": 3.0, "I10": 2.2, "M10.9": 2.0, "I73.9": 1.6, "D64.9": 1.6},
+}
+"""The hazard ratio of each, by chronic condition."""
+
+
+class Exposure(NamedTuple):
+    """A drug taken for no coded reason. It multiplies the hazard of `organ`'s failure, or else dementia's."""
+
+    drug: str
+    share: float
+    hazard_ratio: float
+    organ: str | None = None
+
+
+EXPOSURES = (
+    Exposure("OXYBUTYNIN ER 10MG", 0.12, 2.0),
+    Exposure("DOXAZOSIN 4MG", 0.08, 2.0, HEART_FAILURE),
+    Exposure("IBUPROFEN 600MG", 0.15, 2.0, KIDNEY_DISEASE),
+)
+
+
+class Service(NamedTuple):
+    cpt: str
+    chance: float
+    """At a visit. It is `1 + rise` times this in the state that it `follows`."""
+    follows: str | None = None
+    rise: float = 0.0
+
+
+PROCEDURES = (
+    Service("93000", 0.030, "I48.91", 2),  # Electrocardiogram
+    Service("93306", 0.008, HEART_FAILURE, 6),  # Echocardiogram
+    Service("71046", 0.015, "J44.9", 2),  # Chest X-ray
+    Service("76770", 0.004, KIDNEY_DISEASE, 6),  # Ultrasound of the kidneys
+    Service("70450", 0.005, PRODROME, 5),  # CT of the head
+    Service("45378", 0.010),  # Colonoscopy
+    Service("97110", 0.020, "M19.90", 2),  # Exercise therapy
+)
+
+
+class Test(NamedTuple):
+    loinc: str
+    unit: str
+    chance: float
+    """On a day with tests."""
+    usual: float
+    spread: float
+    """Of the logarithm, between people; `noise` is within one."""
+    noise: float
+    follows: str
+    ratio: float
+    """What the value is multiplied by in the state that it `follows`."""
+
+
+MEASUREMENTS = (
+    Test("62238-1", "mL/min/{1.73_m2}", 0.7, 80, 0.17, 0.08, KIDNEY_DISEASE, 0.68),  # eGFR
+    Test("30934-4", "pg/mL", 0.2, 40, 0.6, 0.4, HEART_FAILURE, 4.0),  # BNP
+    Test("4548-4", "%", 0.4, 5.5, 0.06, 0.04, "E11.9", 1.35),  # HbA1c
+    Test("8480-6", "mm[Hg]", 0.8, 124, 0.07, 0.07, "I10", 1.13),  # Systolic pressure
+    Test("29463-7", "kg", 0.8, 78, 0.18, 0.02, PRODROME, 0.94),  # Weight
+    Test("2132-9", "pg/mL", 0.3, 480, 0.25, 0.15, DEFICIENCY, 0.45),  # Vitamin B12
+)

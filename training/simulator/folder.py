@@ -14,21 +14,25 @@ from zcor.models.files import atomically
 from zcor.models.icd.normalise import ICD10_START
 from zcor.models.progress import Progress, silent
 from zcor.models.records.histories import SEXES
-from zcor.training.simulator.care import draw_care
+from zcor.models.records.kinds import KINDS, SETTINGS
+from zcor.training.simulator.care import Rows, draw_care, recorded
+from zcor.training.simulator.conditions import MEASUREMENTS, PROCEDURES
 from zcor.training.simulator.lives import draw_lives
+from zcor.training.simulator.services import Services
 from zcor.training.simulator.settings import SimulatorSettings
 from zcor.training.simulator.vocabulary import Vocabulary
 
 FileFormat = Literal["parquet", "csv"]
 
-TABLES = ("patients", "diagnoses", "prescriptions")
+TABLES = ("patients", "diagnoses", *KINDS)
 PART_PATIENTS = 25_000
 
 
 class Totals(NamedTuple):
     patients: int
     diagnoses: int
-    prescriptions: int
+    others: int
+    """Events of the other kinds."""
 
 
 def simulate(
@@ -44,16 +48,17 @@ def simulate(
     vocabulary = Vocabulary(settings.planted)
     size = max(1, int(PART_PATIENTS / max(settings.use, 1)))
     firsts = range(0, patients, size)
-    totals = np.zeros(len(TABLES), dtype=np.int64)
+    names = (*TABLES[:2], *settings.kinds)
+    totals = np.zeros(len(names), dtype=np.int64)
     with ExitStack() as stack:
         # The patients table is renamed last, so that an interrupted run leaves nothing that reads as data.
         drafts = [
-            stack.enter_context(atomically(output / f"{table}.{file_format}", shared=True))
-            for table in TABLES
+            stack.enter_context(atomically(output / f"{table}.{file_format}", shared=True)) for table in names
         ]
         for part, first in enumerate(progress(firsts, "Simulating patients", len(firsts))):
             numbers = range(first, min(first + size, patients))
-            tables = _draw_tables(seed, numbers, vocabulary, settings)
+            drawn = _draw_tables(seed, numbers, vocabulary, settings)
+            tables = [drawn[name] for name in names]
             for table, draft in zip(tables, drafts, strict=True):
                 _append(table, draft, part, file_format)
             totals += [len(table) for table in tables]
@@ -62,14 +67,15 @@ def simulate(
                 shutil.rmtree(path)
             else:
                 path.unlink()
-    return Totals(*totals.tolist())
+    return Totals(int(totals[0]), int(totals[1]), int(totals[2:].sum()))
 
 
 def _draw_tables(
     seed: int, numbers: range, vocabulary: Vocabulary, settings: SimulatorSettings
-) -> list[pl.DataFrame]:
+) -> dict[str, pl.DataFrame]:
     random = np.random.default_rng([seed, numbers.start])
-    lives = draw_lives(random, len(numbers), vocabulary, settings)
+    aside = np.random.default_rng([seed, numbers.start, 1])
+    lives = draw_lives(random, aside, len(numbers), vocabulary, settings)
     diagnoses, drugs = draw_care(random, lives, vocabulary, settings)
     ids = pl.Series("patient_id", [f"S{seed}-{number:08d}" for number in numbers])
     people = pl.DataFrame(
@@ -83,13 +89,28 @@ def _draw_tables(
         ]
     ).with_columns(simulated=True)
     codes = vocabulary.codes.gather(2 * diagnoses.item + (diagnoses.day >= ICD10_START))
-    return [
-        people,
-        pl.DataFrame([ids.gather(diagnoses.person), _dates("date", diagnoses.day), codes]),
-        pl.DataFrame(
-            [ids.gather(drugs.person), _dates("date", drugs.day), vocabulary.drugs.gather(drugs.item)]
+
+    def table(rows: Rows, *columns: pl.Series) -> pl.DataFrame:
+        return pl.DataFrame([ids.gather(rows.person), _dates("date", rows.day), *columns])
+
+    services = Services(aside, lives, vocabulary, diagnoses)
+    drugs = recorded(lives, [drugs, services.exposures()])
+    procedures, (results, values), visits = services.procedures(), services.measurements(), services.visits()
+    return {
+        "patients": people,
+        "diagnoses": table(diagnoses, codes),
+        "prescriptions": table(drugs, vocabulary.drugs.gather(drugs.item)),
+        "procedures": table(
+            procedures, pl.Series("code", [each.cpt for each in PROCEDURES]).gather(procedures.item)
         ),
-    ]
+        "measurements": table(
+            results,
+            pl.Series("code", [test.loinc for test in MEASUREMENTS]).gather(results.item),
+            pl.Series("value", values),
+            pl.Series("unit", [test.unit for test in MEASUREMENTS]).gather(results.item),
+        ),
+        "visits": table(visits, pl.Series("setting", SETTINGS).gather(visits.item)),
+    }
 
 
 def _dates(name: str, days: Ints) -> pl.Series:
@@ -114,8 +135,8 @@ def _earlier_simulation(output: Path) -> list[Path]:
         return []
     for file_format, scan in (("parquet", pl.scan_parquet), ("csv", pl.scan_csv)):
         paths = [output / f"{table}.{file_format}" for table in TABLES]
-        if present == set(paths) and _is_marked(scan(paths[0], glob=False)):
-            return paths
+        if set(paths[:2]) <= present <= set(paths) and _is_marked(scan(paths[0], glob=False)):
+            return [path for path in paths if path in present]
     raise InputError(f"{output} holds files that are not a simulation: choose a new or empty folder")
 
 

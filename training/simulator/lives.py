@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from zcor.models.compiled import Bools, Floats, Ints
 from zcor.models.records.histories import DAYS_PER_YEAR, FEMALE, MALE, SEXES, to_day
+from zcor.training.simulator import conditions
 from zcor.training.simulator.settings import SimulatorSettings
 from zcor.training.simulator.vocabulary import Vocabulary
 
@@ -21,6 +22,7 @@ INCIDENCE, INCIDENCE_AGE, INCIDENCE_DOUBLING_YEARS = 0.16, 92.5, 4.6
 MORTALITY, MORTALITY_AGE, MORTALITY_DOUBLING_YEARS = 0.035, 80.0, 7.0
 UNRELATED_INCIDENCE = UNRELATED_MORTALITY = 0.02
 YEARS_LIVED_WITH_DEMENTIA = 7.0
+FAILURE_RATE, FAILURE_AGE, FAILURE_DOUBLING_YEARS = 0.0001, 40.0, 9.0
 
 PRODROME_SHARE = 0.8
 MIMIC_SHARE = 0.12
@@ -45,6 +47,9 @@ class Lives:
     decline_peak: Ints
     decline_end: Ints
     """A prodrome grows until the diagnosis and stays. Its mimic, in other people, passes."""
+    exposed: Bools
+    """[person, exposure]"""
+    deficient: Bools
 
     def __len__(self) -> int:
         return len(self.sex)
@@ -56,7 +61,10 @@ class Lives:
         return np.where(day < self.decline_end[person], progress, 0.0)
 
 
-def draw_lives(random: Generator, count: int, vocabulary: Vocabulary, settings: SimulatorSettings) -> Lives:
+def draw_lives(
+    random: Generator, aside: Generator, count: int, vocabulary: Vocabulary, settings: SimulatorSettings
+) -> Lives:
+    """`aside` draws what can change without moving anybody's dementia, death or visits."""
     sex = np.where(random.random(count) < 0.55, FEMALE, MALE)
     start = np.maximum(FIRST_DAY, random.integers(FIRST_DAY - 2200, LAST_DAY - 730, count))
     age = np.clip(random.normal(67, 9, count), 40, 95)
@@ -73,11 +81,14 @@ def draw_lives(random: Generator, count: int, vocabulary: Vocabulary, settings: 
         mortality = MORTALITY * 2 ** ((age - MORTALITY_AGE) / MORTALITY_DOUBLING_YEARS)
         mortality *= np.exp(0.3 * morbidity) * np.where(sex == MALE, 1.2, 0.85)
         onset = start + _gompertz_wait(random, incidence, INCIDENCE_DOUBLING_YEARS)
+        growth = np.log(2) / INCIDENCE_DOUBLING_YEARS
+        withstood = incidence * np.expm1(growth * (onset - start) / DAYS_PER_YEAR) / growth
         death = start + _gompertz_wait(random, mortality, MORTALITY_DOUBLING_YEARS)
         death = np.minimum(death, onset + _days(random.gamma(2, YEARS_LIVED_WITH_DEMENTIA / 2, count)))
     else:
         onset = start + _days(random.exponential(1 / (UNRELATED_INCIDENCE * planted)))
         death = start + _days(random.exponential(1 / UNRELATED_MORTALITY, count))
+        withstood = aside.exponential(size=count)
     end = np.minimum(np.minimum(start + _days(1 + random.exponential(13, count)), LAST_DAY), death)
 
     prodrome = (random.random(count) < PRODROME_SHARE) & settings.signal
@@ -88,9 +99,38 @@ def draw_lives(random: Generator, count: int, vocabulary: Vocabulary, settings: 
     mimic &= ~prodrome | (onset - length > end)
     peak = np.select([mimic, prodrome], [mimic_peak, onset], NEVER)
     decline_end = np.where(mimic, peak + 365, NEVER)
-    return Lives(
-        sex, birth, start, end, death, onset, morbidity, chronic_onsets, peak - length, peak, decline_end
+
+    exposed = np.column_stack(
+        [
+            _carriers(aside, withstood, each.share, 1.0 if each.organ else each.hazard_ratio)
+            for each in conditions.EXPOSURES
+        ]
     )
+    deficient = _carriers(aside, withstood, conditions.DEFICIENCY_SHARE, conditions.DEFICIENCY_RATIO)
+    for organ in conditions.ORGAN_FAILURES:
+        if (place := vocabulary.place_of(organ)) is not None:
+            chronic_onsets[:, place] = np.minimum(
+                birth + _failure_age(aside, organ, has, exposed, vocabulary), NEVER
+            )
+    decline = peak - length, peak, decline_end
+    return Lives(
+        sex, birth, start, end, death, onset, morbidity, chronic_onsets, *decline, exposed, deficient
+    )
+
+
+def _carriers(random: Generator, withstood: Floats, share: float, ratio: float) -> Bools:
+    """Who has a cause of dementia, by Bayes' rule from the cumulative hazard that each withstood."""
+    odds = share / (1 - share) * ratio * np.exp((1 - ratio) * withstood)
+    return np.asarray(random.random(len(withstood)) < odds / (1 + odds))
+
+
+def _failure_age(random: Generator, organ: str, has: Bools, exposed: Bools, vocabulary: Vocabulary) -> Ints:
+    """In days. The organ's own column of `has` is a hidden frailty, which it shares with dementia."""
+    by_code = conditions.ORGAN_FAILURES[organ] | {organ: 2.0}
+    ratios = [by_code.get(condition.icd10, 1.0) for condition in vocabulary.chronic]
+    ratios += [each.hazard_ratio if each.organ == organ else 1.0 for each in conditions.EXPOSURES]
+    rate = FAILURE_RATE * np.exp(np.hstack((has, exposed)) @ np.log(ratios))
+    return _gompertz_wait(random, rate, FAILURE_DOUBLING_YEARS) + int(FAILURE_AGE * DAYS_PER_YEAR)
 
 
 def _draw_conditions(

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from zcor.models.records.kinds import KINDS
+
 
 @dataclass(frozen=True)
 class PlantedCause:
@@ -20,3 +22,5 @@ class SimulatorSettings:
     signal: bool = True
     """Without it, dementia and death depend on nothing but a planted cause."""
     planted: PlantedCause | None = None
+    kinds: tuple[str, ...] = KINDS
+    """The tables to write beside patients and diagnoses. Leaving one out changes no other."""

@@ -49,8 +49,15 @@ class Vocabulary:
         self.rare = self._number(pair for pair in rare if common.isdisjoint(pair))
         self.codes = pl.Series("code", [code for pair in self._places for code in pair])
         """Concept `i` is written `codes[2 * i]` in ICD-9 and `codes[2 * i + 1]` in ICD-10."""
-        self.drugs = pl.Series("drug", [*(other.drug for other in self.chronic), *conditions.DEMENTIA_DRUGS])
-        """Each chronic condition's drug, or null, and then the dementia drugs."""
+        drugs = [*(other.drug for other in self.chronic), *conditions.DEMENTIA_DRUGS]
+        self.first_exposure = len(drugs)
+        self.drugs = pl.Series("drug", [*drugs, *(exposure.drug for exposure in conditions.EXPOSURES)])
+        """Each chronic condition's drug, or null, then the dementia drugs and the exposures."""
+
+    def place_of(self, icd10: str | None) -> int | None:
+        """Of a usual chronic condition, unless a planted cause has taken its code."""
+        usual = (place for place, each in enumerate(self.chronic) if each in conditions.CHRONIC)
+        return next((place for place in usual if self.chronic[place].icd10 == icd10), None)
 
     def _number(self, pairs: Iterable[Pair]) -> Ints:
         first = len(self._places)

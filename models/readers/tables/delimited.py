@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -75,7 +76,7 @@ class DelimitedSheet:
     def _blocks(self) -> Iterator[bytes]:
         """Whole rows, a block at a time. Polars would map or inflate the whole file into memory."""
         rest, skip = b"", self._start
-        for more in text_blocks(self._path, BLOCK_BYTES):
+        for more, following in pairwise(chain(text_blocks(self._path, BLOCK_BYTES), [None])):
             block, skip = rest + more[skip:], max(skip - len(more), 0)
             end = block.rfind(self._line_end) + 1
             quotes = block.count(b'"', 0, end) if self._quoted(block) else 0
@@ -85,10 +86,8 @@ class DelimitedSheet:
             rest = block[end:]
             if len(rest) > MAX_ROW_BYTES:
                 raise LimitError(f"{self.label} has an unclosed quote or a row over {MAX_ROW_BYTES >> 20} MB")
-            if end:
-                yield block[:end]
-        if rest:
-            yield rest
+            if whole := block[:end] if following is not None else block:  # The last row may have no line end.
+                yield whole
 
     def _quoted(self, block: bytes) -> bool:
         """Whether any cell opens with a quotation mark. One within a cell, as in 5'10", is just text."""

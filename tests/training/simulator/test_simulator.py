@@ -11,14 +11,14 @@ from sklearn.metrics import roc_auc_score
 from tests.servers import ZCOR
 from zcor.models.errors import InputError
 from zcor.training.simulator import PlantedCause, SimulatorSettings, conditions, simulate
+from zcor.training.simulator.folder import TABLES
 
 DEMENTIA = [code for pair in conditions.DEMENTIAS for code in pair]
-TABLES = ("patients", "diagnoses", "prescriptions")
 
 
 def tables(folder, patients, seed=0, **settings):
     simulate(patients, seed, folder, SimulatorSettings(**settings))
-    people, diagnoses, drugs = (pl.read_parquet(folder / f"{table}.parquet") for table in TABLES)
+    people, diagnoses, drugs = (pl.read_parquet(folder / f"{table}.parquet") for table in TABLES[:3])
     cases = diagnoses.filter(pl.col("code").is_in(DEMENTIA))
     onsets = cases.group_by("patient_id").agg(onset=pl.col("date").min())
     people = people.join(onsets, on="patient_id", how="left").with_columns(
@@ -38,8 +38,17 @@ def incidence(people):
 
 
 @pytest.fixture(scope="module")
-def population(tmp_path_factory):
-    return tables(tmp_path_factory.mktemp("simulated"), 60_000)
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("simulated")
+
+
+@pytest.fixture(scope="module")
+def population(folder):
+    return tables(folder, 60_000)
+
+
+def holds(events, column, *values):
+    return pl.col("patient_id").is_in(events.filter(pl.col(column).is_in(values))["patient_id"].implode())
 
 
 def test_the_population_has_the_shape_of_claims(population):
@@ -103,6 +112,41 @@ def test_dementia_drugs_go_to_about_half_of_the_cases(population):
     assert shares[False] < 0.005
 
 
+def test_a_drug_and_a_test_show_causes_of_dementia_that_no_code_does(population, folder):
+    people, _, drugs = population
+    b12 = pl.read_parquet(folder / "measurements.parquet").filter(code="2132-9")
+    low = b12.group_by("patient_id").agg(low=pl.col("value").mean() < 280)
+    people = people.filter(years("observation_start", "observation_end") > 5)
+    for group, exposed in (
+        (people, holds(drugs, "drug", "OXYBUTYNIN ER 10MG")),
+        (people.join(low, on="patient_id"), pl.col("low")),
+    ):
+        assert 1.4 < incidence(group.filter(exposed)) / incidence(group.filter(~exposed)) < 2.4
+
+
+@pytest.mark.parametrize(
+    ("codes", "cause", "test", "sign"),
+    [
+        (("428.0", "I50.9"), ("427.31", "I48.91"), "30934-4", 1),
+        (("585.3", "N18.3"), ("250.00", "E11.9"), "62238-1", -1),
+    ],
+)
+def test_heart_and_kidney_failure_follow_the_record(population, folder, codes, cause, test, sign):
+    people, diagnoses, _ = population
+    first = (
+        diagnoses.filter(pl.col("code").is_in(codes)).group_by("patient_id").agg(failed=pl.col("date").min())
+    )
+    people = people.join(first, on="patient_id", how="left").with_columns(
+        fails=pl.col("failed").is_not_null()
+    )
+    caused = holds(diagnoses, "code", *cause)
+    assert 0.05 < people["fails"].mean() < 0.2
+    assert people.filter(caused)["fails"].mean() > 2 * people.filter(~caused)["fails"].mean()
+    results = pl.read_parquet(folder / "measurements.parquet").filter(code=test).join(people, on="patient_id")
+    earlier = results.filter(years("date", pl.coalesce("failed", "observation_end")).is_between(1, 3))
+    assert 0.75 < roc_auc_score(earlier["fails"], sign * earlier["value"]) < 0.95
+
+
 def test_without_signal_neither_age_nor_use_tells_the_outcome(tmp_path):
     people, diagnoses, _ = tables(tmp_path, 20_000, signal=False)
     first_year = diagnoses.join(people, on="patient_id").filter(
@@ -148,7 +192,7 @@ def test_other_data_is_never_overwritten(tmp_path):
         (tmp_path / f"{table}.csv").write_text("patient_id\np1\n")
     with pytest.raises(InputError, match="not a simulation"):
         simulate(10, 0, tmp_path, file_format="csv")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["patient_id\np1\n"] * 3
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["patient_id\np1\n"] * len(TABLES)
 
 
 def test_the_command_writes_a_folder(tmp_path):
