@@ -4,7 +4,7 @@ Each has some lifelong `CAUSES`, which multiply Gompertz hazards of dementia and
 is coded at some of their visits. Every other code is noise, though some of it is chronic too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
@@ -30,6 +30,8 @@ HARMLESS = {"I50.9": (0.10, 1, 2.2), "J44.9": (0.10, 1, 1.7)} | dict.fromkeys(
 )
 FAMILIES = "B34 B35 B37 H10 H52 H60 J01 J06 J20 K29 K52 K59 L03 L20 L30 M25 M75 M79 N20 N30 N39 R06 R10 R19"
 PASSING = [f"{family}.{end}" for family in f"{FAMILIES} S60 S80 S93".split() for end in (0, 1, 2, 8, 9)]
+SPELLINGS = ["OXYBUTYNIN 5MG", "Oxybutynin chloride ER 10 mg tablet", "oxybutynin"]
+IDLE_DRUGS = ["amoxicillin 500mg", "ibuprofen", "OMEPRAZOLE 20MG CAP", "cetirizine", "prednisone 5 mg"]
 CODED_AT_A_VISIT = 0.4
 
 
@@ -39,11 +41,12 @@ class Population:
     diagnoses: pl.DataFrame
     truth: pl.DataFrame
     """`risk_1y` and `risk_5y` on the last day, for those who are then in view, alive and well."""
+    others: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     def write(self, folder: Path) -> str:
         folder.mkdir(parents=True, exist_ok=True)
-        self.patients.write_parquet(folder / "patients.parquet")
-        self.diagnoses.write_parquet(folder / "diagnoses.parquet")
+        for name, table in {"patients": self.patients, "diagnoses": self.diagnoses, **self.others}.items():
+            table.write_parquet(folder / f"{name}.parquet")
         return str(folder)
 
     def cut(self, years):
@@ -53,16 +56,34 @@ class Population:
         return Population(patients, self.diagnoses.filter(pl.col("date") >= start), self.truth)
 
 
-def draw(size, seed=0, years=7, visits=4.0, on_entry=False, vascular=0.0, dates=True, late_incidence=1.0):
-    """All enter `years` before the last day. `late_incidence` multiplies the hazard of the last two years."""
+def draw(
+    size,
+    seed=0,
+    years=7,
+    visits=4.0,
+    on_entry=False,
+    vascular=0.0,
+    dates=True,
+    late_incidence=1.0,
+    unseen=None,
+):
+    """All enter `years` before the last day. `late_incidence` multiplies the hazard of the last two years.
+
+    `unseen` adds prescriptions and measurements. It is the hazard ratio of a cause that shows only in a drug,
+    and of two standard deviations of one measurement. With 1, both tables are noise.
+    """
     random = np.random.default_rng(seed)
     age, male = random.uniform(55, 85, size), random.random(size) < 0.45
     chronic = CAUSES | HARMLESS
     shares, for_dementia, for_death = np.array(list(chronic.values())).T
     has = random.random((size, len(chronic))) < shares
 
+    apart = np.random.default_rng([seed, 1])
+    treated, level = apart.random(size) < 0.15, apart.standard_normal(size)
+    hidden = np.log(unseen or 1) * (treated + level / 2 - 0.3)
+
     def hazards(time):
-        dementia = 0.006 * np.exp(0.12 * (age + time - 75) + has @ np.log(for_dementia))
+        dementia = 0.006 * np.exp(0.12 * (age + time - 75) + has @ np.log(for_dementia) + hidden)
         death = 0.016 * np.exp(0.095 * (age + time - 75) + has @ np.log(for_death) + 0.35 * male)
         return dementia * (late_incidence if time > years - 2 else 1), death
 
@@ -107,6 +128,27 @@ def draw(size, seed=0, years=7, visits=4.0, on_entry=False, vascular=0.0, dates=
             death_date=pl.when(pl.Series(death < years)).then(pl.Series(days(end))),
         )
 
+    others = {}
+    if unseen:
+        rows = pl.DataFrame({"patient_id": ids.gather(person), "date": days(time)})
+        test = apart.choice(["4548-4", "2160-0", "718-7"], len(rows))
+        value = 6 + np.where(
+            test == "4548-4",
+            level[person] + 0.3 * apart.standard_normal(len(rows)),
+            apart.standard_normal(len(rows)),
+        )
+        in_percent = apart.random(len(rows)) < 0.7
+        prescribed = (SPELLINGS, 0.5 * treated[person]), (IDLE_DRUGS, 0.3)
+        others["prescriptions"] = pl.concat(
+            rows.with_columns(drug=apart.choice(names, len(rows))).filter(apart.random(len(rows)) < chance)
+            for names, chance in prescribed
+        )
+        others["measurements"] = rows.with_columns(
+            code=test,
+            value=np.where(in_percent, value, 11 * value - 23),
+            unit=np.where(in_percent, "%", "mmol/mol"),
+        )
+
     truth, free, risk = {"patient_id": ids}, np.ones(size), np.zeros(size)
     for month in range(60):
         dementia, dying = hazards(years + (month + 0.5) * STEP)
@@ -114,4 +156,6 @@ def draw(size, seed=0, years=7, visits=4.0, on_entry=False, vascular=0.0, dates=
         risk, free = risk + leaving * dementia / (dementia + dying), free - leaving
         if month + 1 in (12, 60):
             truth[f"risk_{(month + 1) // 12}y"] = risk
-    return Population(patients, diagnoses, pl.DataFrame(truth).filter(np.minimum(onset, death) >= years))
+    return Population(
+        patients, diagnoses, pl.DataFrame(truth).filter(np.minimum(onset, death) >= years), others
+    )

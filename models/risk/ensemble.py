@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from zcor.models.compiled import Floats, Ints, kernel
-from zcor.models.records.histories import Patients
+from zcor.models.records.histories import Histories, Patients
+from zcor.models.risk.features.events import Concepts
 from zcor.models.risk.features.extractor import FIRST_COLUMN, NAMES, Extractor
 from zcor.models.risk.features.layout import CATEGORY_COUNT
 from zcor.models.risk.features.terms import ASPECT_COUNT, Terms, find_terms
@@ -46,6 +47,20 @@ class Linear(NamedTuple):
 Member = Trees | Linear
 
 
+class OtherKind(NamedTuple):
+    """A member that reads one kind of event beside diagnoses."""
+
+    concepts: Concepts
+    term_weights: Floats
+
+
+class Others(NamedTuple):
+    """For some rows: which of an ensemble's other kinds are known, as bits, and those members' outputs."""
+
+    known: Ints
+    outputs: Floats
+
+
 @dataclass(repr=False)
 class Ensemble:
     sexes: tuple[int, ...]
@@ -54,9 +69,11 @@ class Ensemble:
     members: Sequence[Member]
     hazards: Hazards | None = None
     """Without them, the last members give the log-odds at each horizon."""
+    other_kinds: Sequence[OtherKind] = ()
 
     def __post_init__(self) -> None:
-        self.names = names = (*NAMES, *(member.name for member in self.members))
+        kinds = [each.concepts.kind for each in self.other_kinds]
+        self.names = names = (*NAMES, *kinds, *(member.name for member in self.members))
         place = {name: column for column, name in enumerate(names)}
 
         def columns(inputs: list[str]) -> Ints:
@@ -74,22 +91,42 @@ class Ensemble:
         self._horizons = np.array(self.horizons)
         self.reads_terms = any(isinstance(each, Linear) and len(each.term_weights) for each in self.members)
 
-    def run(self, windows: Windows, patients: Patients, patient: Ints) -> tuple[Floats, Floats]:
+    def read_others(self, histories: Histories, patient: Ints, as_of: Ints, lookback_days: int) -> Others:
+        others = Others(
+            np.zeros(len(patient), np.int64), np.zeros((len(patient), len(self.other_kinds)), np.float32)
+        )
+        for place, (concepts, term_weights) in enumerate(self.other_kinds):
+            if (named := histories.others.get(concepts.kind)) is not None:
+                no_inputs, no_intercept = np.zeros(0, np.int64), np.zeros(1)
+                terms = concepts.terms(named, patient, as_of, lookback_days)
+                others.known[named.known[patient]] |= 1 << place
+                others.outputs[:, place] = _weigh(
+                    no_inputs, no_intercept, term_weights, *terms, others.outputs
+                )
+        return others
+
+    def run(
+        self, windows: Windows, patients: Patients, patient: Ints, others: Others
+    ) -> tuple[Floats, Floats]:
         """Each window's log-odds at each horizon, and its defects."""
-        features = self.outputs(windows, patients, patient)
+        features = self.outputs(windows, patients, patient, others)
         if self.hazards is None:
             return features[:, -len(self.horizons) :], features[:, DEFECTS]
-        log_odds = incidence_log_odds(self.hazards.weights, self._hazard_columns, features, self._horizons)
+        log_odds = incidence_log_odds(
+            self.hazards.weights, self._hazard_columns, features, others.known, self._horizons
+        )
         return log_odds, features[:, DEFECTS]
 
-    def outputs(self, windows: Windows, patients: Patients, patient: Ints) -> Floats:
-        """A column for each of `names`: the features, then the members."""
+    def outputs(self, windows: Windows, patients: Patients, patient: Ints, others: Others) -> Floats:
+        """A column for each of `names`: the features, the other kinds, then the members."""
         vocabulary = self.extractor.vocabulary
-        features = self.extractor.features(windows, patients, patient, spare=len(self.members))
+        features = self.extractor.features(windows, patients, patient, spare=len(self.names) - len(NAMES))
+        first_member = len(NAMES) + len(self.other_kinds)
+        features[:, len(NAMES) : first_member] = others.outputs
         terms = NO_TERMS
         if self.reads_terms:
             terms = Terms(*find_terms(windows, vocabulary.of_row, len(vocabulary)))
-        for column, member in enumerate(self._members, len(NAMES)):
+        for column, member in enumerate(self._members, first_member):
             if isinstance(member, Forest):
                 features[:, column] = member.raw(features)
             else:

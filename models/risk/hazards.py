@@ -21,15 +21,20 @@ LOG_HAZARD_LIMITS = (-30.0, 2.0)
 class Hazards(NamedTuple):
     inputs: list[str]
     weights: Floats
-    """[event, year, inputs and then the intercept]: each gives the logarithm of a yearly hazard."""
+    """[kinds, event, year, inputs and then the intercept]: each gives the logarithm of a yearly hazard.
+
+    Every set of other kinds of event has its own, at the place whose bits say which kinds are known.
+    """
 
 
 @kernel
-def incidence_log_odds(weights: Floats, columns: Ints, features: Floats, horizons: Ints) -> Floats:
+def incidence_log_odds(
+    by_kinds: Floats, columns: Ints, features: Floats, kinds: Ints, horizons: Ints
+) -> Floats:
     """[rows, horizons], from the `columns` of `features` that are the inputs."""
     log_odds, hazard = np.empty((len(features), len(horizons))), np.empty(2)
     for i in range(len(features)):
-        free, diagnosed, h = 1.0, 0.0, 0
+        weights, free, diagnosed, h = by_kinds[kinds[i]], 1.0, 0.0, 0
         for year in range(horizons[-1]):
             for event in (TARGET, COMPETING):
                 total = weights[event, year, -1]

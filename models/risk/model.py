@@ -3,7 +3,7 @@
 It estimates P(first target code within H years, before death or a competing diagnosis | record up to as_of).
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from zcor.models.records.histories import Histories
 from zcor.models.risk import calibration as figure
 from zcor.models.risk.calibration import Calibration, interpret
 from zcor.models.risk.eligibility import STATUS_OF_REASON, Checked, Eligibility
-from zcor.models.risk.ensemble import Ensemble
+from zcor.models.risk.ensemble import Ensemble, Others
 from zcor.models.risk.features.layout import CATEGORY_COUNT
 from zcor.models.risk.features.terms import Vocabulary
 from zcor.models.risk.features.windows import open_windows
@@ -62,6 +62,8 @@ class Drivers(NamedTuple):
     directions: Ints
     """For each term: 1 if it raised the hazard in training, -1 if it lowered it, 0 if that is in doubt."""
     typical_age: int
+    others: Mapping[str, Ints]
+    """For each other kind, [concepts, 2]: the ways in which each may move a risk."""
 
 
 @dataclass(repr=False)
@@ -76,6 +78,9 @@ class RiskModel:
 
     def __post_init__(self) -> None:
         self.eligibility = Eligibility(self.study)
+        self.other_kinds = {
+            each.concepts.kind: each.concepts for one in self.ensembles for each in one.other_kinds
+        }
         self._columns = []
         for ensemble in self.ensembles:
             first = self.horizons.index(ensemble.horizons[0])
@@ -118,9 +123,12 @@ class RiskModel:
             served = rows
             if len(ensemble.sexes) < len(self.study.sexes):
                 served = rows[histories.patients.sex[patient[rows]] == ensemble.sexes[0]]
+            known, outputs = ensemble.read_others(
+                histories, patient[served], as_of[served], self.study.lookback_days
+            )
             for start in range(0, len(served), CHUNK_ROWS):
-                chunk = served[start : start + CHUNK_ROWS]
-                who = patient[chunk]
+                chunk = served[part := slice(start, start + CHUNK_ROWS)]
+                who, others = patient[chunk], Others(known[part], outputs[part])
                 windows = open_windows(
                     histories.diagnoses,
                     who,
@@ -129,7 +137,7 @@ class RiskModel:
                     self.study,
                     self.categories,
                 )
-                log_odds[chunk, columns], found = ensemble.run(windows, histories.patients, who)
+                log_odds[chunk, columns], found = ensemble.run(windows, histories.patients, who, others)
                 if columns.start == 0:
                     defects[chunk] = found
         return log_odds, defects

@@ -1,11 +1,13 @@
 """The one way from histories to scores, for requests, files and jobs."""
 
+from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
 
+from zcor.models.compiled import Bools
 from zcor.models.predictability.profile import profiles
-from zcor.models.records.histories import Histories
+from zcor.models.records.histories import Histories, Named
 from zcor.models.records.requests import PatientRecord, from_records
 from zcor.models.risk import explanation
 from zcor.models.risk.model import CHUNK_ROWS
@@ -37,9 +39,9 @@ class Scorer:
         model, as_of = self.model, histories.patients.as_of
         risks = model.risks(histories, np.arange(len(histories)), as_of)
         notices = find_notices(model.study, histories, risks.checked)
-        if self._outdated:
-            for patient in np.flatnonzero(risks.checked.reason == 0).tolist():
-                notices.setdefault(patient, []).append(RETRAIN)
+        for patients, notice in self._advice(histories):
+            for patient in np.flatnonzero(patients & (risks.checked.reason == 0)).tolist():
+                notices.setdefault(patient, []).append(notice)
         scores = Scores(
             self.identity, model.horizons, histories.ids, as_of, risks, profiles(histories), notices
         )
@@ -47,6 +49,18 @@ class Scorer:
         if explain:
             scores.explanations = explanation.explain(model, histories, risks)
         return scores
+
+    def _advice(self, histories: Histories) -> Iterator[tuple[Bools | bool, Notice]]:
+        """What would make a risk better, and for whom."""
+        if self._outdated:
+            yield True, RETRAIN
+        kinds, missing = list(self.model.other_kinds), np.zeros(len(histories), np.int64)
+        for place, kind in enumerate(kinds):
+            missing |= (~histories.others[kind].known if kind in histories.others else True) << place
+        for bits in set(missing.tolist()) - {0}:
+            names = ", ".join(kind for place, kind in enumerate(kinds) if bits >> place & 1)
+            message = f"This risk is without the patient's {names}, which would sharpen it."
+            yield missing == bits, {"code": "missing_events", "message": message}
 
     def warm_up(self) -> None:
         """Load every kernel that scoring calls, so that no request waits for one."""
@@ -63,6 +77,8 @@ class Scorer:
         histories = from_records(records, 0)
         self.score(histories).answers()
         # Whatever the study makes of these patients, and in the two sizes that the trees treat differently.
+        for concepts in self.model.other_kinds.values():
+            concepts.terms(Named.unknown(1), np.arange(1), histories.patients.as_of[:1], 1)
         for copies in (1, CHUNK_ROWS // 8):
             patient = np.arange(len(histories)).repeat(copies)
             as_of = histories.patients.as_of[patient]

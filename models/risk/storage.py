@@ -11,8 +11,10 @@ from zcor.models.icd.categories import categorise
 from zcor.models.icd.table import table_fingerprint
 from zcor.models.pfsa.automaton import Automaton
 from zcor.models.records.histories import SEXES
+from zcor.models.records.kinds import KINDS
 from zcor.models.risk.calibration import Calibration
-from zcor.models.risk.ensemble import Ensemble, Linear, Member, Trees
+from zcor.models.risk.ensemble import Ensemble, Linear, Member, OtherKind, Trees
+from zcor.models.risk.features.events import Concepts
 from zcor.models.risk.features.extractor import Extractor
 from zcor.models.risk.features.layout import CATEGORY_COUNT
 from zcor.models.risk.features.terms import ASPECT_COUNT, Vocabulary
@@ -29,7 +31,8 @@ def to_artifact(model: RiskModel) -> tuple[dict[str, Any], dict[str, bytes]]:
     arrays: dict[str, Any] = {"term_levels": model.vocabulary.levels, "term_keys": model.vocabulary.keys}
     arrays |= model.calibration._asdict()
     if model.drivers:
-        arrays |= model.drivers._asdict()
+        arrays |= {"directions": model.drivers.directions, "typical_age": model.drivers.typical_age}
+        arrays |= {f"{kind}-directions": each for kind, each in model.drivers.others.items()}
     files, ensembles = {}, []
     for n, ensemble in enumerate(model.ensembles):
         arrays[f"{n}-p_scores"] = ensemble.extractor.p_scores
@@ -55,6 +58,9 @@ def to_artifact(model: RiskModel) -> tuple[dict[str, Any], dict[str, bytes]]:
         }
         if ensemble.hazards:
             stored["hazard_inputs"], arrays[f"{n}-hazards"] = ensemble.hazards
+        for concepts, term_weights in ensemble.other_kinds:
+            stored.setdefault("other_kinds", {})[concepts.kind] = concepts.names
+            arrays |= {f"{n}-{concepts.kind}-usual": concepts.usual, f"{n}-{concepts.kind}": term_weights}
         ensembles.append(stored)
     details = {
         "study": model.study.model_dump(mode="json"),
@@ -91,9 +97,15 @@ def _fits_together(model: RiskModel) -> bool:
         and all(member.weights.shape == (len(member.inputs) + 1,) for member in linear)
         and all(member.term_weights.shape in ((0, ASPECT_COUNT), (terms, ASPECT_COUNT)) for member in linear)
         and all(
-            each.hazards.weights.shape == (2, each.horizons[-1], len(each.hazards.inputs) + 1)
+            each.hazards.weights.shape
+            == (1 << len(each.other_kinds), 2, each.horizons[-1], len(each.hazards.inputs) + 1)
             for each in ensembles
             if each.hazards
+        )
+        and all(
+            (concepts.usual.shape, term_weights.shape) == ((len(concepts), 2), (len(concepts), ASPECT_COUNT))
+            for each in ensembles
+            for concepts, term_weights in each.other_kinds
         )
         and (model.drivers is None or model.drivers.directions.shape == (terms,))
     )
@@ -117,10 +129,17 @@ def _read(artifact: Artifact) -> RiskModel:
             Extractor(automata, arrays[f"{n}-p_scores"], vocabulary),
             [member(n, each) for each in stored["layers"]],
             Hazards(stored["hazard_inputs"], arrays[f"{n}-hazards"]) if "hazard_inputs" in stored else None,
+            [
+                OtherKind(Concepts(kind, names, arrays[f"{n}-{kind}-usual"]), arrays[f"{n}-{kind}"])
+                for kind, names in stored.get("other_kinds", {}).items()
+            ],
         )
 
     ensembles = [ensemble(n, stored) for n, stored in enumerate(json.loads(artifact.read(ENSEMBLES)))]
     calibration = Calibration(*(arrays[name] for name in Calibration._fields))
-    drivers = Drivers(arrays["directions"], int(arrays["typical_age"])) if "directions" in arrays else None
+    others = {kind: arrays[f"{kind}-directions"] for kind in KINDS if f"{kind}-directions" in arrays}
+    drivers = (
+        Drivers(arrays["directions"], int(arrays["typical_age"]), others) if "directions" in arrays else None
+    )
     study = Study.model_validate(details["study"])
     return RiskModel(study, details["categories"], vocabulary, ensembles, calibration, drivers)

@@ -35,6 +35,10 @@ class Study(BaseModel):
     """In whole years. Training narrows both ages to those that it learnt from."""
     sexes: tuple[Literal["F", "M"], ...] = Field(("F", "M"), min_length=1)
 
+    @property
+    def lookback_days(self) -> int:
+        return 7 * (self.lookback_weeks or 10_000)
+
 
 def horizon_days(years: float) -> int:
     return round(years * DAYS_PER_YEAR)

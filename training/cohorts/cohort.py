@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from zcor.models.compiled import Bools, Floats, Ints
-from zcor.models.records.histories import DAYS_PER_YEAR, Histories
+from zcor.models.records.histories import DAYS_PER_YEAR, NO_DATE, Histories
 from zcor.models.risk.eligibility import NEVER
 from zcor.training.cohorts.follow_up import observed_since
 
@@ -88,6 +88,13 @@ class Cohort:
     @property
     def observed_since(self) -> Ints:
         return observed_since(self.histories)[self.rows.patient]
+
+    @property
+    def latest_index_dates(self) -> Ints:
+        """One for each of the histories."""
+        latest = np.full(len(self.histories), NO_DATE)
+        np.maximum.at(latest, self.rows.patient, self.rows.index_date)
+        return latest
 
     def take(self, rows: Ints | Bools) -> "Cohort":
         """Some of the rows. The histories are shared."""

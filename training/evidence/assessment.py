@@ -11,6 +11,7 @@ from zcor.training.cohorts.cohort import Cohorts, main_cohort
 from zcor.training.evidence.consort import consort
 from zcor.training.evidence.drivers import drivers
 from zcor.training.evidence.findings import Json, findings
+from zcor.training.evidence.kinds import by_kind
 from zcor.training.evidence.page import write_page
 from zcor.training.evidence.page.summary import cautions, verdicts
 from zcor.training.evidence.predictions import Predictions, answerable, predict_cohorts
@@ -93,6 +94,7 @@ def write_up(
             "horizons": [each for predicted, each in found if predicted.is_main],
             "paper_design": [each for predicted, each in found if not predicted.is_main],
             "in_time": latest and in_time(model, first["screening"], latest, card.settings["seed"]),
+            "other_kinds": by_kind(model, usable[0]) if usable and usable[0].years else None,
             "drivers": drivers(model, usable[0], card.settings["seed"]) if usable else None,
         }
     )

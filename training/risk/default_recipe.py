@@ -6,7 +6,8 @@ count too. Its members estimate how a record multiplies a hazard, and are shared
 1. the automata and p-scores;
 2. for the next year, and for all years up to the last horizon, a regression and trees that correct it;
 3. a regression for the competing events;
-4. each year's two hazards, from those members' out-of-fold outputs, age and the record's length.
+4. a regression for each other kind of event that helps;
+5. each year's two hazards, from those members' out-of-fold outputs, age and the record's length.
 """
 
 from dataclasses import replace
@@ -26,6 +27,7 @@ from zcor.training.risk.boosting import fit_trees
 from zcor.training.risk.examples import Examples, Task
 from zcor.training.risk.extractors import fit_extractor
 from zcor.training.risk.logistic import logistic
+from zcor.training.risk.other_kinds import fit_other_kinds
 from zcor.training.risk.poisson import PersonYears, fit_hazard, hazards_at
 from zcor.training.risk.regression import fit_regression
 from zcor.training.risk.settings import TrainingSettings
@@ -64,11 +66,20 @@ def fit_default(
     spans = sorted({1, years})
     for span in progress(spans, "Fitting the members", len(spans)):
         fitted += _regression_and_trees(f"{span}y", examples, features, task(target, span), settings)
+    others = list(fit_other_kinds(examples, task(target, years), fitted[-2][1] + fitted[-1][1]))
     if cohort.count_patients(competing.events.sum(axis=1) > 0) >= MIN_CASES:
         fitted.append(_regression(COMPETING_MEMBER, examples, features, task(competing, years), settings))
 
-    members = Ensemble(sexes, cohort.horizons, extractor, [member for member, _ in fitted])
+    members = Ensemble(
+        sexes,
+        cohort.horizons,
+        extractor,
+        [member for member, _ in fitted],
+        None,
+        [each for each, _ in others],
+    )
     outputs = {member.name: output for member, output in fitted}
+    outputs |= {each.concepts.kind: output for each, output in others}
     hazards, log_odds = fit_yearly_hazards(examples, members, outputs, target, competing)
     return replace(members, hazards=hazards), log_odds
 
@@ -84,9 +95,7 @@ def fit_horizon_zero(
     columns = np.column_stack(outputs)
     weights = logistic(columns, case, weight, MEMBER_PENALTY, np.ones(2), least=0)
     blend = Linear("blend_0y", [member.name for member in members], weights, np.zeros((0, ASPECT_COUNT)))
-    return Ensemble(sexes, (0,), extractor, [*members, blend]), (columns @ weights[:-1] + weights[-1])[
-        :, None
-    ]
+    return Ensemble(sexes, (0,), extractor, [*members, blend]), columns @ weights[:-1] + weights[-1]
 
 
 def _regression(

@@ -4,7 +4,6 @@ import numpy as np
 
 from zcor.models.compiled import Bools, Floats, Ints, kernel
 from zcor.models.icd.codes import ROW_MASK
-from zcor.models.records.histories import NO_DATE
 from zcor.models.risk.features.terms import Vocabulary, term_keys
 from zcor.models.risk.features.windows import Windows
 from zcor.models.store.artifact import MIN_PATIENTS
@@ -20,8 +19,7 @@ def build_vocabulary(cohort: Cohort, categories: Ints) -> Vocabulary:
     levels = np.repeat(np.arange(len(by_level), dtype=np.int8), list(map(len, by_level)))
     every = Vocabulary(levels, np.concatenate(by_level), categories)
     offsets, days, codes = cohort.histories.diagnoses
-    patient, latest = np.arange(len(offsets) - 1), np.full(len(offsets) - 1, NO_DATE)
-    np.maximum.at(latest, cohort.rows.patient, cohort.rows.index_date)
+    patient, latest = np.arange(len(offsets) - 1), cohort.latest_index_dates
     known = np.diff(np.append(0, np.cumsum(days <= np.repeat(latest, np.diff(offsets))))[offsets])
     first = offsets[:-1]
     counts = _count(codes, first, first + known, patient, np.ones(len(patient)), every.of_row, len(every))

@@ -1,59 +1,89 @@
-"""Which codes and categories move the risk by more than chance would, so that explanations name no others.
+"""Which codes and other events move the risk beyond chance, so that explanations name no others.
 
 Forward selection in a Poisson regression on whether each was ever recorded, beside age, sex and the amount
 of care. A code that merely travels with a selected one is thereby left out.
 """
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array, csr_array, hstack
 from scipy.special import ndtri
 
-from zcor.models.compiled import Floats, Ints
-from zcor.models.risk.features.terms import TERM_LEVELS
+from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.risk.features.events import ABOVE, BELOW, Concepts
+from zcor.models.risk.features.terms import TERM_LEVELS, Terms
 from zcor.training.risk.examples import Examples
 from zcor.training.risk.poisson import Effect, PersonYears, fit_hazard, hazards_at
 
 FALSE_DISCOVERY_RATE = 0.05
 MAX_SELECTED = 120
 MAX_ROUNDS = 4
+NOTABLE_DEVIATION = 0.5
 FAMILY_HANDICAP = 0.3
 """In standard errors. Where a code does about as well as its family, its siblings are not named."""
 _CATEGORY, _FAMILY, _CODE = map(TERM_LEVELS.index, ("category", "cat3", "cat4"))
 
 
-def find_directions(examples: Examples, time: PersonYears) -> Ints:
-    """For each term: 1, -1, or 0 where it was not selected. `time` has one year."""
-    offsets, terms, _ = examples.terms
-    levels, patient = examples.vocabulary.levels, examples.cohort.rows.patient
-    present = csr_array((np.ones(len(terms)), terms, offsets), (len(patient), len(levels))).tocsc()
-    inputs = {name: values for name, values in examples.context.items() if values.std() > 0}
-    events, directions = time.events[:, 0], np.zeros(len(levels), np.int8)
-
-    def refit() -> Floats:
-        weights = fit_hazard(inputs, [Effect(name, np.ones(1), 1.0) for name in inputs], time)
-        return (time.at_risk * hazards_at(inputs, weights))[:, 0]
-
-    expected = refit()
+def find_directions(
+    examples: Examples, time: PersonYears, kinds: list[Concepts]
+) -> tuple[Ints, dict[str, Ints]]:
+    """The `directions` and `others` of `Drivers`. `time` has one year."""
+    selection, levels = _Selection(examples, time), examples.vocabulary.levels
+    present, directions = _columns(examples.terms, len(levels), True), np.zeros(len(levels), np.int8)
     for wanted in ((_FAMILY, _CODE), (_CATEGORY,)):
-        candidates = np.flatnonzero(np.isin(levels, wanted))
+        (some,) = np.isin(levels, wanted).nonzero()
+        directions[some] = selection.select(present[:, some], FAMILY_HANDICAP * (levels[some] == _FAMILY))
+
+    others = {}
+    for concepts in kinds:
+        terms, valued = examples.other_terms(concepts), np.isfinite(concepts.usual[:, 0])
+        high, low = (terms.values[:, side] > NOTABLE_DEVIATION for side in (ABOVE, BELOW))
+        sides = (np.where(valued[terms.terms], high, True), valued[terms.terms] & low)
+        columns = hstack([_columns(terms, len(concepts), side) for side in sides], format="csc")
+        others[concepts.kind] = found = selection.select(columns).reshape(2, -1).T.copy()
+        found[valued & found.any(axis=1)] = 1, -1  # A value that matters does so in both directions.
+    return directions, others
+
+
+def _columns(terms: Terms, count: int, holds: Bools | bool) -> csc_array:
+    values = np.ones(len(terms.terms)) * holds
+    return csr_array((values, terms.terms, terms.offsets), (len(terms.offsets) - 1, count)).tocsc()
+
+
+class _Selection:
+    def __init__(self, examples: Examples, time: PersonYears) -> None:
+        self._time, self._patient = time, examples.cohort.rows.patient
+        self._inputs = {name: values for name, values in examples.context.items() if values.std() > 0}
+        self._expected = self._refit()
+
+    def select(self, candidates: csc_array, handicap: Floats | float = 0.0) -> Ints:
+        """For each column of ones and zeros: 1, -1, or 0 where it was not selected."""
+        events, directions = self._time.events[:, 0], np.zeros(candidates.shape[1], np.int8)
         for _ in range(MAX_ROUNDS):
-            before = len(inputs)
-            strength = np.abs(_z_scores(present[:, candidates], events, expected, patient))
-            order = np.argsort(FAMILY_HANDICAP * (levels[candidates] == _FAMILY) - strength, kind="stable")
-            for place in order[:MAX_SELECTED]:
-                selected, term = np.count_nonzero(directions), candidates[place]
-                needed = -ndtri(FALSE_DISCOVERY_RATE * (selected + 1) / (2 * len(candidates) + 2 * selected))
-                if directions[term] or strength[place] < needed or selected == MAX_SELECTED:
+            before = len(self._inputs)
+            strength = np.abs(_z_scores(candidates, events, self._expected, self._patient))
+            for place in np.argsort(handicap - strength, kind="stable")[:MAX_SELECTED]:
+                selected = np.count_nonzero(directions)
+                needed = -ndtri(FALSE_DISCOVERY_RATE * (selected + 1) / (2 * len(directions)))
+                if directions[place] or strength[place] < needed or selected == MAX_SELECTED:
                     continue
-                (z,) = _z_scores(column := present[:, [term]], events, expected, patient)
+                (z,) = _z_scores(column := candidates[:, [place]], events, self._expected, self._patient)
                 if abs(z) >= needed:
-                    directions[term], inputs[f"term {term}"] = np.sign(z), column.toarray()[:, 0]
-                    for side in (inputs[f"term {term}"] == value for value in (0, 1)):
-                        expected[side] *= (events[side].sum() + 0.5) / (expected[side].sum() + 0.5)
-            if len(inputs) == before:
+                    directions[place] = np.sign(z)
+                    self._inputs[str(len(self._inputs))] = having = column.toarray()[:, 0]
+                    for side in (having == 0, having == 1):
+                        self._expected[side] *= (events[side].sum() + 0.5) / (
+                            self._expected[side].sum() + 0.5
+                        )
+            if len(self._inputs) == before:
                 break
-            expected = refit()
-    return directions
+            self._expected = self._refit()
+        return directions
+
+    def _refit(self) -> Floats:
+        weights = fit_hazard(
+            self._inputs, [Effect(name, np.ones(1), 1.0) for name in self._inputs], self._time
+        )
+        return (self._time.at_risk * hazards_at(self._inputs, weights))[:, 0]
 
 
 def _z_scores(present: csc_array, events: Floats, expected: Floats, patient: Ints) -> Floats:

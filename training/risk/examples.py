@@ -7,6 +7,7 @@ import numpy as np
 
 from zcor.models.compiled import Bools, Floats, Ints
 from zcor.models.risk.features import context
+from zcor.models.risk.features.events import Concepts
 from zcor.models.risk.features.terms import Terms, Vocabulary, find_terms
 from zcor.models.risk.features.windows import Windows, open_windows
 from zcor.models.risk.study import Study
@@ -32,6 +33,12 @@ class Examples:
     @cached_property
     def terms(self) -> Terms:
         return Terms(*find_terms(self.windows(), self.vocabulary.of_row, len(self.vocabulary)))
+
+    def other_terms(self, concepts: Concepts) -> Terms:
+        patient, index_date, *_ = self.cohort.rows
+        return concepts.terms(
+            self.cohort.histories.others[concepts.kind], patient, index_date, self.study.lookback_days
+        )
 
     @cached_property
     def context(self) -> dict[str, Floats]:

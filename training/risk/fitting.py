@@ -44,7 +44,9 @@ def fit_model(cohorts: Cohorts, settings: TrainingSettings, progress: Progress =
     # BLAS adds up in an order that depends on its thread count, and the fits bring their own threads.
     with threadpool_limits(1, "blas"):
         ensembles, calibration = fit(cohorts, examples, sexes, settings, progress)
-        return RiskModel(study, ranges, examples.vocabulary, ensembles, calibration, _drivers(examples))
+        return RiskModel(
+            study, ranges, examples.vocabulary, ensembles, calibration, _drivers(examples, ensembles[-1])
+        )
 
 
 def _default_model(
@@ -64,7 +66,7 @@ def _default_model(
             Examples(cohort, vocabulary, study, settings.seed), sexes, settings
         )
         ensembles.append(ensemble)
-        calibrate(calibration, 0, cohort, log_odds[:, 0], settings)
+        calibrate(calibration, 0, cohort, log_odds, settings)
     if "screening" in cohorts:
         ensemble, log_odds = fit_default(examples, sexes, settings, progress)
         ensembles.append(ensemble)
@@ -140,11 +142,12 @@ def _learnt_from(cohort: Cohort, sexes: tuple[int, ...], study: Study) -> Study:
     return study.model_copy(update=narrowed)
 
 
-def _drivers(examples: Examples) -> Drivers:
+def _drivers(examples: Examples, ensemble: Ensemble) -> Drivers:
     cohort, rows = examples.cohort, examples.cohort.rows
     if cohort.design == "screening":
         time, typical = PersonYears.of(rows, rows.days_to_diagnosis, 1), cohort.take(cohort.current_rows())
     else:
         time, typical = PersonYears(rows.outcome * rows.weight, rows.weight), cohort
     age = np.quantile(typical.age, 0.5, weights=typical.rows.represents, method="inverted_cdf")
-    return Drivers(find_directions(examples, time), int(age))
+    directions, others = find_directions(examples, time, [each.concepts for each in ensemble.other_kinds])
+    return Drivers(directions, int(age), others)

@@ -12,11 +12,13 @@ import numpy as np
 
 from zcor.models.compiled import Floats
 from zcor.models.records.histories import DAYS_PER_YEAR
+from zcor.models.records.kinds import KINDS
 from zcor.models.risk.ensemble import Ensemble
 from zcor.models.risk.features.context import ENTRY_MONTHS, ENTRY_NAMES
 from zcor.models.risk.hazards import Hazards, incidence_log_odds
 from zcor.training.risk.examples import Examples
 from zcor.training.risk.poisson import Effect, PersonYears, fit_hazard, hazards_at
+from zcor.training.risk.sufficiency import MIN_CASES
 
 COMPETING_MEMBER = "competing"
 LENGTH = "log_years_observed"
@@ -63,12 +65,23 @@ def fit_yearly_hazards(
             inputs, [*effects, *_length_effects(inputs, effects, time, cut)], time, calendar
         )
 
-    of_target = [name for name in outputs if name != COMPETING_MEMBER]
-    weights = np.stack(
-        [fit(target, of_target), fit(competing, [name for name in outputs if name not in of_target])]
-    )
+    of_target = [member.name for member in members.members if member.name != COMPETING_MEMBER]
+    of_competing = fit(competing, [COMPETING_MEMBER] * (COMPETING_MEMBER in outputs))
+    kinds, known = [each.concepts.kind for each in members.other_kinds], np.zeros(len(cohort), np.int64)
+    for place, kind in enumerate(kinds):
+        known |= cohort.histories.others[kind].known[cohort.rows.patient] << place
+    weights = np.empty((1 << len(kinds), 2, *of_competing.shape))
+    for bits in range(len(weights)):
+        having = (known & bits == bits)[:, None]
+        if bits and cohort.count_patients((having * target.events).sum(axis=1) > 0) < MIN_CASES:
+            weights[bits] = weights[
+                bits & (bits - 1)
+            ]  # These kinds are seldom known together, so one goes unread.
+        else:
+            names = of_target + [kind for place, kind in enumerate(kinds) if bits >> place & 1]
+            weights[bits] = fit(PersonYears(*(having * each for each in target)), names), of_competing
     matrix = np.column_stack(list(inputs.values())).astype(np.float32)
-    log_odds = incidence_log_odds(weights, np.arange(len(inputs)), matrix, np.array(members.horizons))
+    log_odds = incidence_log_odds(weights, np.arange(len(inputs)), matrix, known, np.array(members.horizons))
     return Hazards(list(inputs), weights), log_odds
 
 
@@ -86,8 +99,8 @@ def _lead_times(years: int) -> tuple[Floats, Floats, Floats]:
 def _member_effects(members: list[str], years: int) -> Iterator[Effect]:
     """Until the data says otherwise, next year's members share the first year, and then give way."""
     constant, fading, trend = _lead_times(years)
-    shared = len(members) > 2
     for name in members:
+        shared = years > 1 and name not in (COMPETING_MEMBER, *KINDS)
         near = shared and name.endswith("_1y")
         yield Effect(name, constant, MEMBER_PENALTY, 0 if near else 1)
         yield Effect(name, fading, MEMBER_PENALTY, shared * (0.5 if near else -0.5))
@@ -97,10 +110,13 @@ def _member_effects(members: list[str], years: int) -> Iterator[Effect]:
 def _cut_records(examples: Examples, members: Ensemble, names: list[str]) -> _Cut:
     cohort, current = examples.cohort, examples.cohort.current_rows()
     current = current[:: len(current) // CUT_PATIENTS + 1]
+    patient = cohort.rows.patient[current]
 
     def inputs(weeks: int | None) -> dict[str, Floats]:
         windows = examples.windows(current, weeks)
-        columns = members.outputs(windows, cohort.histories.patients, cohort.rows.patient[current])
+        days = 7 * weeks if weeks else examples.study.lookback_days
+        others = members.read_others(cohort.histories, patient, windows.as_of, days)
+        columns = members.outputs(windows, cohort.histories.patients, patient, others)
         return {name: columns[:, members.names.index(name)] for name in names}
 
     days = np.quantile(cohort.rows.index_date - cohort.observed_since, CUT_QUANTILES)

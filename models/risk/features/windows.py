@@ -7,7 +7,7 @@ import numpy as np
 from zcor.models.compiled import Ints, kernel
 from zcor.models.icd.codes import ROW_MASK
 from zcor.models.records.histories import Events
-from zcor.models.risk.eligibility import NEVER, rows_up_to
+from zcor.models.risk.eligibility import rows_up_to
 from zcor.models.risk.study import Study
 
 
@@ -34,8 +34,9 @@ class Windows(NamedTuple):
 def open_windows(
     diagnoses: Events, patient: Ints, as_of: Ints, observed_since: Ints, study: Study, categories: Ints
 ) -> Windows:
-    lookback = 7 * study.lookback_weeks if study.lookback_weeks else NEVER
-    parts = _open(diagnoses, patient, as_of, observed_since, study.window_weeks, lookback, categories)
+    parts = _open(
+        diagnoses, patient, as_of, observed_since, study.window_weeks, study.lookback_days, categories
+    )
     return Windows(diagnoses.days, diagnoses.codes, as_of, *parts)
 
 

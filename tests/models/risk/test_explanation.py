@@ -12,6 +12,7 @@ from zcor.models.icd.normalise import normalise
 from zcor.models.readers.dataset import ReadOptions, open_dataset
 from zcor.models.records.requests import from_records
 from zcor.models.risk import explanation as module
+from zcor.models.risk import rescoring
 from zcor.models.risk.explanation import explain
 from zcor.models.risk.scorer import Scorer
 from zcor.models.store.store import Store
@@ -82,7 +83,7 @@ def test_a_batch_is_explained_as_its_patients_are_alone(scorer, simulated_folder
     assert None in alone
     assert sum(each is not None for each in alone) > 10
     assert explained(scorer, histories) == alone
-    monkeypatch.setattr(module, "BATCH_ROWS", 500)
+    monkeypatch.setattr(rescoring, "BATCH_ROWS", 500)
     assert explained(scorer, histories) == alone
 
 

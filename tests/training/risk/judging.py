@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from sklearn.metrics import roc_auc_score
 
 from tests.known_hazards import CAUSES, LAST_DAY
 from zcor.models.readers.dataset import ReadOptions, open_dataset
@@ -55,6 +56,17 @@ def judge(scorer, people, folder):
         )
 
     return Judged(*zip(figures(1), figures(5), strict=True))
+
+
+def true_auc(scorer, people, folder):
+    """The expected five-year AUC of the model, and of the true risk."""
+    scores = scorer.score(on_the_last_day(people, folder)).table(measures=False)
+    both = scores.filter(pl.col("status") == "scored").join(people.truth, on="patient_id")
+    true = both["risk_5y"].to_numpy()
+    case, weight = np.repeat([1, 0], len(true)), np.concatenate([true, 1 - true])
+    return [
+        roc_auc_score(case, np.tile(both[name], 2), sample_weight=weight) for name in ("score_5y", "risk_5y")
+    ]
 
 
 def true_share_of_causes(scorer, people, folder):

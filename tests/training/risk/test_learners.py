@@ -50,7 +50,9 @@ def test_the_linear_kernels_equal_dense_algebra(seed):
 def test_the_incidence_is_the_integral_of_the_hazards(seed):
     random = np.random.default_rng(seed)
     weights, features = random.normal(-1, 0.5, (2, 5, 3)), random.random((4, 3), np.float32)
-    found = expit(incidence_log_odds(weights, np.array([2, 0]), features, np.array([2, 5])))
+    found = expit(
+        incidence_log_odds(weights[None], np.array([2, 0]), features, np.zeros(4, int), np.array([2, 5]))
+    )
     steps = 5_000
     target, competing = (
         np.exp(weights[..., :2] @ features[:, [2, 0]].T + weights[..., 2:]).repeat(steps, axis=1) / steps

@@ -1,7 +1,7 @@
 """The report as a page. It is written from the report's JSON alone, so the two cannot disagree."""
 
 from zcor.training.evidence.findings import Json
-from zcor.training.evidence.page import card, groups, performance, summary, timing
+from zcor.training.evidence.page import card, groups, kinds, performance, summary, timing
 from zcor.training.evidence.page.words import target_name
 from zcor.training.reports.document import render
 
@@ -16,6 +16,8 @@ def write_page(report: Json) -> str:
                 *([timing.section(report["in_time"], screened)] if report["in_time"] else []),
                 groups.lead_time(screened[-1], report["paper_design"]),
             ]
+        if report["other_kinds"]:
+            sections.append(kinds.section(report["other_kinds"]))
         sections += [
             groups.ages(judged),
             groups.subgroups(judged, report["settings"]["study"]["target"]),
