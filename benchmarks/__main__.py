@@ -1,17 +1,15 @@
-"""Run the benchmarks, each area in its own process, and rewrite their tables in docs/performance.md."""
+"""Run the benchmarks, each area in its own process, and gather their tables in one file."""
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.results import HEADER, RESULTS, Result
+from benchmarks.results import HEADER, RESULTS, WORK, Result
 
 FOLDER = Path(__file__).resolve().parent
-PAGE = FOLDER.parent / "docs" / "performance.md"
-END = "<!-- end of results -->"
+TABLES = WORK / "results.md"
 
 
 def areas() -> list[str]:
@@ -19,16 +17,10 @@ def areas() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.py") if "\ndef measure(" in path.read_text())
 
 
-def with_table(page: str, area: str, saved: dict) -> str:
-    """The page with this area's section replaced, or added after the others."""
+def table(area: str, saved: dict) -> str:
     rows = "\n".join(Result(**result).row() for result in saved["results"])
-    section = (
-        f"<!-- {area} -->\n### {saved['title']}\n\n"
-        f"`python -m benchmarks {area}` on {saved['machine']}.\n\n{HEADER}\n{rows}\n\n"
-    )
-    if old := re.search(f"<!-- {area} -->.*?(?=<!-- )", page, re.DOTALL):
-        return page.replace(old.group(), section)
-    return page.replace(END, section + END)
+    source = f"`python -m benchmarks {area}` on {saved['machine']}."
+    return f"## {saved['title']}\n\n{source}\n\n{HEADER}\n{rows}\n\n"
 
 
 def main() -> None:
@@ -45,14 +37,16 @@ def main() -> None:
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
 
     failed = []
-    for area in options.names or areas():
+    for area in () if options.no_run else options.names or areas():
         command = [sys.executable, "-m", f"benchmarks.{area}", *["--quick"] * options.quick]
-        if not options.no_run and subprocess.call(command, cwd=FOLDER.parent):
+        if subprocess.call(command, cwd=FOLDER.parent):
             failed.append(area)
-        elif (path := RESULTS / f"{area}.json").exists():
-            PAGE.write_text(with_table(PAGE.read_text(), area, json.loads(path.read_text())))
+    saved = sorted(RESULTS.glob("*.json"))
+    WORK.mkdir(exist_ok=True)
+    TABLES.write_text("".join(table(path.stem, json.loads(path.read_text())) for path in saved))
+    print(f"Every area's latest table is in {TABLES}")
     if failed:
-        sys.exit(f"These failed, and their tables are unchanged: {', '.join(failed)}")
+        sys.exit(f"These failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

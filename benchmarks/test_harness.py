@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 import pytest
 
-from benchmarks.__main__ import END, with_table
+from benchmarks.__main__ import table
 from benchmarks.harness import Result, run
 
 
@@ -26,15 +26,10 @@ def test_a_row_says_whether_its_goal_is_met(result, ending):
     assert result.row().endswith(ending)
 
 
-def test_rewriting_one_area_keeps_the_others():
-    def saved(work):
-        return {"title": "Title", "machine": "machine", "results": [asdict(Result(work, "size", 1))]}
-
-    page = f"before\n{END}\nafter"
-    for area, work in [("one", "stale"), ("two", "kept"), ("one", "fresh")]:
-        page = with_table(page, area, saved(work))
-    assert [line.split()[1] for line in page.splitlines() if "| size |" in line] == ["fresh", "kept"]
-    assert page.startswith("before\n") and page.endswith("\nafter")
+def test_an_areas_table_names_its_command_and_machine():
+    saved = {"title": "Title", "machine": "this machine", "results": [asdict(Result("work", "size", 1))]}
+    assert "`python -m benchmarks trees` on this machine" in table("trees", saved)
+    assert "| work | size | 1 s |" in table("trees", saved)
 
 
 def test_a_command_gives_its_output_or_an_error():
