@@ -69,14 +69,14 @@ def _data(
 
 
 def takes_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the parameters of `_data` in place of the command's first, which receives the `Data`."""
+    """Show Typer the parameters of `_data` in place of the command's `data`, which receives the `Data`."""
     reading = signature(_data).parameters
-    _, *own = signature(command).parameters.values()
+    own = [each for each in signature(command).parameters.values() if each.name != "data"]
     shown = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in (*own, *reading.values())]
 
     @wraps(command)
     def run(**given: Any) -> None:
-        command(_data(**{name: given.pop(name) for name in reading}), **given)
+        command(data=_data(**{name: given.pop(name) for name in reading}), **given)
 
     run.__signature__ = Signature(shown)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in shown}

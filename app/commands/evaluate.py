@@ -11,7 +11,10 @@ from zcor.app.commands.options import (
     DEFAULT_STORE,
     ClusterOption,
     DemoOption,
+    FairnessOption,
+    HeldOutOption,
     ModelOption,
+    SinceOption,
     StoreOption,
     UntilOption,
 )
@@ -23,13 +26,13 @@ def evaluate(
     output: Annotated[Path, typer.Option(metavar="DIR", help="Gets report.html and report.json.")],
     demo: DemoOption = False,
     model: ModelOption = None,
-    held_out: Annotated[
-        bool, typer.Option("--held-out", help="Keep to the patients whom training's split rule holds out.")
-    ] = False,
-    since: Annotated[
-        str | None, typer.Option("--from", metavar="DATE", help="Screen nobody before this day.")
-    ] = None,
+    held_out: HeldOutOption = False,
+    since: SinceOption = None,
     until: UntilOption = None,
+    by: FairnessOption = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the rows judged, as .csv or .parquet.")
+    ] = None,
     recalibrate: Annotated[
         bool, typer.Option("--recalibrate", help="Also store a new version, calibrated to these patients.")
     ] = False,
@@ -37,17 +40,25 @@ def evaluate(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Judge a stored risk model on DATA, beside three baselines."""
+    from zcor.app.library.evaluation import check_predictions_file
     from zcor.app.library.reports import check_folder
+    from zcor.models.risk.results import refuse_to_overwrite
 
     if recalibrate and demo:
         raise zcor.InputError(
             "--recalibrate stores a new version, which --demo does not allow: train a model first"
         )
     check_folder(output)
+    if predictions:
+        check_predictions_file(predictions)
+        if data.path:
+            refuse_to_overwrite(data.path, predictions)
     loaded = zcor.load(model, store=store, demo=demo)
     output.mkdir(parents=True, exist_ok=True)  # Before the long work, so that a bad path fails at once.
-    report = loaded.evaluate(data, held_out=held_out, since=since, until=until, cluster=cluster)
+    report = loaded.evaluate(data, held_out=held_out, since=since, until=until, by=by, cluster=cluster)
     typer.echo(f"Report: {report.save(output)}", err=True)
+    if predictions:
+        report.write_predictions(predictions)
     if all(found["not_evaluated"] for found in report.results["horizons"]):
         raise zcor.CohortError(
             "DATA has too few patients or cases for any horizon. The report shows who was left out."

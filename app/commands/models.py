@@ -5,13 +5,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from zcor.app.commands.options import DEFAULT_STORE, DemoOption, StoreOption
+import zcor
+from zcor.app.commands.data import Data, takes_data
+from zcor.app.commands.options import (
+    DEFAULT_STORE,
+    ClusterOption,
+    DemoOption,
+    FairnessOption,
+    HeldOutOption,
+    SinceOption,
+    StoreOption,
+    UntilOption,
+)
 from zcor.models.errors import ArtifactError, ModelNotFoundError
 
 if TYPE_CHECKING:
     from zcor.models.store.store import Store
 
-models = typer.Typer(no_args_is_help=True, help="List, check, promote and exchange models.")
+models = typer.Typer(no_args_is_help=True, help="List, check, compare, promote and exchange models.")
 
 Reference = Annotated[str, typer.Argument(metavar="NAME[@VERSION]")]
 
@@ -73,6 +84,73 @@ def history(name: Annotated[str, typer.Argument(metavar="NAME")], store: StoreOp
         cells = (when, each.version, each.account, each.who, each.why)
         rows.append([" ".join((cell or "-").split()) for cell in cells])
     print_columns(("WHEN", "VERSION", "ACCOUNT", "WHO", "WHY"), rows)
+
+
+@models.command()
+@takes_data
+def threshold(
+    reference: Reference,
+    data: Data,
+    specificity: Annotated[
+        float | None, typer.Option(help="Leave this share of non-cases unflagged, such as 0.9.")
+    ] = None,
+    share: Annotated[
+        float | None, typer.Option(help="Flag this share of the patients, such as 0.02.")
+    ] = None,
+    within_ages: Annotated[
+        str | None, typer.Option(metavar="AGES", help="Do so in each band between these, such as 65,75,85.")
+    ] = None,
+    held_out: HeldOutOption = False,
+    until: UntilOption = None,
+    by: FairnessOption = None,
+    cluster: ClusterOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Store a new version with the same scores, and a threshold set on DATA's last day."""
+    new = zcor.load(reference, store=store).with_threshold(
+        data,
+        specificity=specificity,
+        share=share,
+        within_ages=within_ages.split(",") if within_ages else (),
+        held_out=held_out,
+        until=until,
+        by=by,
+        cluster=cluster,
+    )
+    print(new.reference)
+
+
+@models.command()
+@takes_data
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="NAME[@VERSION], such as the one in use.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="NAME[@VERSION], such as its successor.")],
+    data: Data,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Gets report.html and report.json.")
+    ] = None,
+    held_out: HeldOutOption = False,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    cluster: ClusterOption = None,
+    demo: DemoOption = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Judge two risk models on the same patients, with paired intervals."""
+    from zcor.app.commands.columns import print_columns
+    from zcor.app.library.reports import check_folder
+    from zcor.training.evidence.page import comparison
+
+    if output:
+        check_folder(output)
+    first, second = (zcor.load(each, store=store, demo=demo) for each in (a, b))
+    report = first.compare(second, data, held_out=held_out, since=since, until=until, cluster=cluster)
+    if output:
+        typer.echo(f"Report: {report.save(output)}", err=True)
+    if not (judged := [found for found in report.results["horizons"] if not found["not_evaluated"]]):
+        raise zcor.CohortError("DATA has too few patients or cases to compare them at any horizon")
+    rows = [[str(found["horizon_years"]), *row] for found in judged for row in comparison.rows(found)]
+    print_columns(("YEARS", "FIGURE", first.reference, second.reference, "B LESS A"), rows)
 
 
 @models.command()

@@ -19,3 +19,13 @@ ClusterOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the shards on this Dask scheduler.")
 ]
 UntilOption = Annotated[str | None, typer.Option(metavar="DATE", help="Read nothing after this day.")]
+SinceOption = Annotated[
+    str | None, typer.Option("--from", metavar="DATE", help="Screen nobody before this day.")
+]
+HeldOutOption = Annotated[
+    bool, typer.Option("--held-out", help="Judge only the patients whom training's split rule holds out.")
+]
+FairnessOption = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="Judge fairness by these: sex, age or attributes. Default: sex,age."),
+]

@@ -7,7 +7,7 @@ import typer
 
 import zcor
 from zcor.app.commands.data import Data, takes_data
-from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, StoreOption, UntilOption
+from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, FairnessOption, StoreOption, UntilOption
 
 
 @takes_data
@@ -29,6 +29,7 @@ def train(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE.toml", help="These and further settings.")
     ] = None,
+    by: FairnessOption = None,
     cluster: ClusterOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
@@ -43,6 +44,7 @@ def train(
         window_weeks=window_weeks,
         until=until,
         seed=seed,
+        by=by,
         config=config,
         store=store,
         cluster=cluster,

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,6 @@ from zcor.app.library.reports import RESULTS, Report, by_horizon
 from zcor.app.library.store import open_store
 from zcor.models.parallel import map_shards
 from zcor.models.readers.dataset import Dataset
-from zcor.models.readers.options import parse_date
 from zcor.models.risk.results import meds_writer, refuse_to_overwrite, write_results, writer_for
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import Scores
@@ -102,19 +101,67 @@ class Model:
         held_out: bool = False,
         since: date | str | None = None,
         until: date | str | None = None,
+        by: str | Iterable[str] | None = None,
         cluster: str | None = None,
     ) -> "EvaluationReport":
         """Judge the model beside three baselines. `held_out` keeps to those whom training would hold out.
 
-        No index date is before `since`, and nothing after `until` is read.
+        No index date is before `since`, and nothing after `until` is read. `by` names the groupings to judge
+        fairness by: `sex`, `age` or attributes.
         """
-        from zcor.app.library.evaluation import EvaluationReport
+        from zcor.app.library.evaluation import EvaluationReport, groupings, scope
         from zcor.training.risk.evaluation import Evaluation
 
-        period = [parse_date(day) for day in (since, until)]
-        with as_data(data).open() as dataset:
-            evaluation = Evaluation(self._artifact, dataset, held_out, progress_bar, cluster, *period)
+        data, names = groupings(data, by)
+        judged = scope(held_out, since, until, names)
+        with data.open() as dataset:
+            evaluation = Evaluation(self._artifact, dataset, judged, progress_bar, cluster)
         return EvaluationReport(evaluation, self._store)
+
+    def compare(
+        self,
+        other: "Model",
+        data: Data | str | Path,
+        *,
+        held_out: bool = False,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        cluster: str | None = None,
+    ) -> Report:
+        """This model (A) and `other` (B) on the same patients, with paired intervals for B less A."""
+        from zcor.app.library.evaluation import comparison_report, scope
+        from zcor.training.risk.comparison import compare_models
+
+        judged = scope(held_out, since, until)
+        with as_data(data).open() as dataset:
+            files = compare_models(self._artifact, other._artifact, dataset, judged, progress_bar, cluster)
+        return comparison_report(files)
+
+    def with_threshold(
+        self,
+        data: Data | str | Path,
+        *,
+        specificity: float | None = None,
+        share: float | None = None,
+        within_ages: Iterable[int | str] = (),
+        held_out: bool = False,
+        until: date | str | None = None,
+        by: str | Iterable[str] | None = None,
+        cluster: str | None = None,
+    ) -> "Model":
+        """Store a new version with the same scores, and thresholds set on the data's last day.
+
+        They give that `specificity`, or flag that `share`. With `within_ages`, such as [65, 75, 85], each
+        age band has its own.
+        """
+        from zcor.app.library.evaluation import groupings, scope, set_threshold
+        from zcor.training.risk.thresholds import threshold_rule
+
+        rule = threshold_rule(self._artifact.manifest.details["settings"], specificity, share, within_ages)
+        data, names = groupings(data, by)
+        return set_threshold(
+            self._artifact, self._store, data, scope(held_out, None, until, names), rule, cluster
+        )
 
     def _shards(
         self, dataset: Dataset, explain: bool, cluster: str | None, tally: "_Tally"

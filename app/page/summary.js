@@ -72,10 +72,14 @@ export function summary({ answer, model, timeline: { sex, birth_date, as_of }, p
   ];
 }
 
-function threshold({ specificity, outcome }, people) {
-  const setting = specificity
-    ? `Set so that ${number(100 * (1 - specificity), specificity > 0.99 ? 1 : 0)} in 100 ${people} who do not go on to a diagnosis are above it, all ages together.`
-    : "Set where missed cases and false alarms were best balanced.";
+function threshold({ specificity, share, within_ages, outcome }, people) {
+  const above = (part) => `${Number((100 * part).toPrecision(3))} in 100 ${people}`;
+  const ages = within_ages.length > 0 ? "within each age band" : "all ages together";
+  let setting = `Set where missed cases and false alarms were best balanced, ${ages}.`;
+  if (share) setting = `Set so that ${above(share)} are above it, ${ages}.`;
+  if (specificity) {
+    setting = `Set so that ${above(1 - specificity)} who do not go on to a diagnosis are above it, ${ages}.`;
+  }
   return `${setting} Being above it is a reason to look closer, and being below it does not rule out ${outcome}.`;
 }
 

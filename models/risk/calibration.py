@@ -29,6 +29,7 @@ class Calibration(NamedTuple):
     """Every array starts [sex, horizon]. The last two are NaN at horizon 0, which has no probability."""
 
     threshold: Floats
+    """The score above which a patient is flagged, at each of `AGES`."""
     quantiles: Floats
     """The score at each of `PERCENTILES`."""
     line: Floats
@@ -41,7 +42,7 @@ class Calibration(NamedTuple):
 
     @staticmethod
     def empty(horizons: int) -> "Calibration":
-        sizes = ((), (len(PERCENTILES),), (5,), (len(AGES),))
+        sizes = ((len(AGES),), (len(PERCENTILES),), (5,), (len(AGES),))
         return Calibration(*(np.full((len(SEXES), horizons, *size), np.nan) for size in sizes))
 
 
@@ -74,10 +75,12 @@ def interpret(
         sex = patients.sex[patient[i]]
         age = (as_of[i] - patients.birth[patient[i]]) / DAYS_PER_YEAR
         year = min(int(age), calibration.reference.shape[2] - 2)
+        # With the extra day, a birthday does not fall just short, whatever the leap days.
+        whole_years = min(int(age + 1 / DAYS_PER_YEAR), calibration.threshold.shape[2] - 1)
         for h in range(horizons):
             out, x, line = figures[i, h], log_odds[i, h], calibration.line[sex, h]
             out[SCORE] = _logistic(x)
-            out[THRESHOLD_RATIO] = out[SCORE] / calibration.threshold[sex, h]
+            out[THRESHOLD_RATIO] = out[SCORE] / calibration.threshold[sex, h, whole_years]
             out[PERCENTILE] = _percentile(calibration.quantiles[sex, h], out[SCORE])
 
             centre = line[0] + line[1] * x

@@ -12,7 +12,7 @@ from zcor.models.icd.table import table_fingerprint
 from zcor.models.pfsa.automaton import Automaton
 from zcor.models.records.histories import SEXES
 from zcor.models.records.kinds import KINDS
-from zcor.models.risk.calibration import Calibration
+from zcor.models.risk.calibration import AGES, Calibration
 from zcor.models.risk.ensemble import Ensemble, Linear, Member, OtherKind, Trees
 from zcor.models.risk.features.events import Concepts
 from zcor.models.risk.features.extractor import Extractor
@@ -136,6 +136,8 @@ def _read(artifact: Artifact) -> RiskModel:
         )
 
     ensembles = [ensemble(n, stored) for n, stored in enumerate(json.loads(artifact.read(ENSEMBLES)))]
+    if arrays["threshold"].ndim == 2:  # Format 1 has one for all ages.
+        arrays["threshold"] = arrays["threshold"][..., None].repeat(len(AGES), axis=2)
     calibration = Calibration(*(arrays[name] for name in Calibration._fields))
     others = {kind: arrays[f"{kind}-directions"] for kind in KINDS if f"{kind}-directions" in arrays}
     drivers = (

@@ -1,25 +1,28 @@
 """The report on a risk model: its figures as JSON, the page that is written from that JSON, and headlines."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, NamedTuple
 
 from zcor.models.progress import Progress, silent
 from zcor.models.risk.model import RiskModel
 from zcor.models.store.artifact import REPORT
+from zcor.models.store.store import new_version
 from zcor.training.cohorts.cohort import Cohorts, main_cohort
 from zcor.training.evidence.consort import consort
 from zcor.training.evidence.drivers import drivers
-from zcor.training.evidence.findings import Json, findings
+from zcor.training.evidence.fairness import BUILT_IN
+from zcor.training.evidence.findings import Json, fairness, findings
 from zcor.training.evidence.kinds import by_kind
 from zcor.training.evidence.page import write_page
 from zcor.training.evidence.page.summary import cautions, verdicts
-from zcor.training.evidence.predictions import Predictions, answerable, predict_cohorts
+from zcor.training.evidence.population import describe, onsets
+from zcor.training.evidence.predictions import Predictions, outside_population, predict_cohorts
 from zcor.training.evidence.timing import Latest, in_time
 from zcor.training.reports.numbers import plain, to_json
 
 FIGURES = "report.json"
-NOTABLE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,13 @@ class Card:
     cautions: Sequence[str] = ()
     recalibration: Mapping[str, Any] | None = None
     """As `data`, for the data that it was last recalibrated on."""
+    threshold: Mapping[str, Any] | None = None
+    """The same for the data that its threshold was set on since."""
+    version: str = field(default_factory=new_version)
+    by: Sequence[str] = ()
+    """The groupings to judge fairness by. With none, sex and age."""
+    development: Json | None = None
+    """From `describe`, where the development patients are not at hand."""
 
 
 class Assessment(NamedTuple):
@@ -44,6 +54,8 @@ class Assessment(NamedTuple):
     """For the manifest, by horizon."""
     verdicts: list[str]
     """The summary's sentences."""
+    version: str
+    """Of the model, as the files name it."""
 
 
 def assess(
@@ -78,19 +90,30 @@ def write_up(
     ]
     # Horizon 0 leads only if there is no other: it is not a prediction of the future.
     usable = sorted((t for t in predictions if t.is_main and not t.shortfall()), key=lambda t: t.years == 0)
+    by = card.by or BUILT_IN
+    for predicted, each in found:
+        if predicted in usable:
+            each["fairness"] = fairness(predicted, by, len(usable))
+    screened = {part: both["screening"] for part, both in parts.items() if "screening" in both}
+    population = [card.development, *(describe(cohort, part, by) for part, cohort in screened.items())]
     figures = plain(
         {
             "name": card.name,
+            "version": card.version,
+            "written": date.today(),
             "simulated": card.demo or any(cohort.histories.simulated for _, cohort in cohorts),
             "trained_on_simulated": card.demo,
             "settings": card.settings | {"study": model.study.model_dump(mode="json")},
             "training_data": _identify(card.data),
             "recalibration_data": card.recalibration and _identify(card.recalibration),
+            "threshold_data": card.threshold and _identify(card.threshold),
             "judged_on": card.judged_on,
             "baselines_cross_validated": len(parts) == 1,
-            "cautions": [*card.cautions, *_outside_population(model, judged)],
+            "cautions": [*card.cautions, *outside_population(model, main_cohort(judged))],
             "assumptions": main_cohort(first).assumptions,
             "consort": [flow for part, cohort in cohorts for flow in consort(cohort, part)],
+            "population": list(filter(None, population)),
+            "onsets": list(onsets(list(screened.values()))) if screened else [],
             "horizons": [each for predicted, each in found if predicted.is_main],
             "paper_design": [each for predicted, each in found if not predicted.is_main],
             "in_time": latest and in_time(model, first["screening"], latest, card.settings["seed"]),
@@ -100,18 +123,7 @@ def write_up(
     )
     files = {REPORT: write_page(figures).encode(), FIGURES: to_json(figures).encode()}
     metrics = {str(each["horizon_years"]): _headline(each) for each in figures["horizons"]}
-    return Assessment(files, metrics, [*cautions(figures), *verdicts(figures)])
-
-
-def _outside_population(model: RiskModel, judged: Cohorts) -> Iterator[str]:
-    cohort = main_cohort(judged)
-    everyone, answered = (each.rows.represents.sum() for each in (cohort, answerable(model, cohort)))
-    if answered < (1 - NOTABLE_SHARE) * everyone:
-        yield (
-            f"About {1 - answered / everyone:.0%} of the index dates get no risk and are not judged, since "
-            f"the model knows only ages {model.study.min_age} to {model.study.max_age or 'any'} and sex "
-            f"{' or '.join(model.study.sexes)}."
-        )
+    return Assessment(files, metrics, [*cautions(figures), *verdicts(figures)], card.version)
 
 
 def _identify(data: Mapping[str, Any]) -> Json:

@@ -13,6 +13,7 @@ import polars as pl
 from scipy.special import ndtri
 
 from zcor.models.compiled import Bools, Floats, Ints
+from zcor.models.records.histories import SEXES, Histories
 from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.training.evidence.discrimination import Ranking, at_threshold
 from zcor.training.evidence.sample import Estimate, Sample
@@ -21,7 +22,9 @@ from zcor.training.reports.numbers import Json, is_small, round_up
 Labels = Sequence[str | None] | pl.Series
 """The group of each row."""
 
-AGE = "age"
+SEX, AGE = "sex", "age"
+BUILT_IN = (SEX, AGE)
+"""Groupings that need no attribute."""
 AGE_EDGES = (65, 75, 85)
 NOT_RECORDED, SMALLER_GROUPS = "(not recorded)", "(smaller groups)"
 
@@ -42,16 +45,28 @@ class Scored(NamedTuple):
     """NaN at horizon 0."""
     flagged: Bools
     age: Floats
+    age_sex: Floats | None = None
+    """The risk by age and sex alone, if it is known."""
 
     def take(self, rows: Bools | Ints) -> "Scored":
-        return Scored._make([self.sample.take(rows), *(column[rows] for column in self[1:])])
+        columns = (None if column is None else column[rows] for column in self[1:])
+        return Scored._make([self.sample.take(rows), *columns])
 
 
 def age_groups(age: Floats, edges: Sequence[int] = AGE_EDGES) -> pl.Series:
     """Labels for the grouping `AGE`. As an enumeration, they are listed from the youngest."""
     between = (f"{low}–{high - 1}" for low, high in pairwise(edges))
-    names = [f"under {edges[0]}", *between, f"{edges[-1]}+"]
+    names = [f"<{edges[0]}", *between, f"{edges[-1]}+"]
     return pl.Series(names, dtype=pl.Enum(names)).gather(np.searchsorted(edges, age, "right"))
+
+
+def labels_of(name: str, histories: Histories, patient: Ints, age: Floats) -> pl.Series:
+    """For rows of these patients and ages: their `SEX`, their `AGE` group, or else an attribute."""
+    if name == AGE:
+        return age_groups(age)
+    if name == SEX:
+        return pl.Series([*SEXES, None]).gather(histories.patients.sex[patient])
+    return pl.Series(histories.attributes.get(name, [None] * len(histories)), dtype=pl.String).gather(patient)
 
 
 def by_group(scored: Scored, groupings: Mapping[str, Labels], tables: int = 1) -> dict[str, list[Json]]:
@@ -71,7 +86,7 @@ def by_group(scored: Scored, groupings: Mapping[str, Labels], tables: int = 1) -
     }
 
 
-def split(sample: Sample, labels: Labels) -> Iterator[tuple[str, Ints]]:
+def split(sample: Sample, labels: Labels, pool: bool = True) -> Iterator[tuple[str, Ints]]:
     """The rows of each group that may be named. The others are pooled, and left out if still too few."""
     label = labels if isinstance(labels, pl.Series) else pl.Series(list(labels), dtype=pl.String)
     groups = (
@@ -85,7 +100,7 @@ def split(sample: Sample, labels: Labels) -> Iterator[tuple[str, Ints]]:
     for name, rows in zip(*groups.filter(named).select("label", "row"), strict=True):
         yield NOT_RECORDED if name is None else str(name), rows.to_numpy()
     pooled = np.concatenate([np.empty(0, np.int64), *groups.filter(~named)["row"].to_numpy()])
-    if sample.patients(pooled) >= MIN_PATIENTS:
+    if pool and sample.patients(pooled) >= MIN_PATIENTS:
         yield SMALLER_GROUPS, pooled
 
 
@@ -103,7 +118,11 @@ def figures(scored: Scored) -> Json:
         "sensitivity": at and at["sensitivity"],
         "ppv": at and at["ppv"],
         "observed_over_expected": _observed_over_expected(scored) if calibrated else None,
-        "auc": Estimate.of(Ranking(sample, scored.score).auc()) if enough else None,
+        **{
+            name: Estimate.of(Ranking(sample, score).auc()) if enough else None
+            for name, score in (("auc", scored.score), ("age_sex_auc", scored.age_sex))
+            if score is not None
+        },
     }
 
 
@@ -146,13 +165,14 @@ class _Rate:
         return [sample.totals(stratum, self._strata, of[rows]) for of in (self._event, self._exposure)]
 
     def contrast(self, rows: Ints) -> _Contrast | None:
-        """None if the group and the others have too few cases at the same ages."""
+        """None if the group and the others have too few cases at the same ages, or too few events."""
         rows, inside = self._place[rows[self._among[rows]]], np.zeros_like(self._event)
         inside[rows] = True
         sides, sample = (inside, ~inside), self._sample
         shared = np.all([np.bincount(self._stratum[side], minlength=self._strata) for side in sides], axis=0)
         compared = [side & shared[self._stratum] for side in sides]
-        if min(sample.patients(side & sample.case) for side in compared) < MIN_PATIENTS:
+        needed = [*(side & sample.case for side in compared), shared[self._stratum] & self._event]
+        if min(map(sample.patients, needed)) < MIN_PATIENTS:
             return None
         events, exposures = self._totals(rows)
         part = _ratio(exposures, self._exposures)

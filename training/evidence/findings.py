@@ -1,25 +1,34 @@
 """Everything that a report says about one horizon, as data. What would rest on a few patients is None."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from zcor.models.compiled import Bools, Floats
+from zcor.models.compiled import Bools, Floats, Ints
 from zcor.models.records.histories import SEXES
 from zcor.models.risk.study import Study, horizon_days
 from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.training.evidence.calibration import calibration, net_benefit, risk_groups
-from zcor.training.evidence.discrimination import Ranking, at_specificity, curve, mann_whitney_p, point
+from zcor.training.evidence.discrimination import (
+    Ranking,
+    at_specificity,
+    at_threshold,
+    curve,
+    mann_whitney_p,
+    point,
+)
+from zcor.training.evidence.fairness import Scored, age_groups, by_group, labels_of, split
 from zcor.training.evidence.predictions import MODEL, Predictions
 from zcor.training.evidence.sample import Estimate
 from zcor.training.reports.numbers import Json as Json
-from zcor.training.reports.numbers import is_small, round_up
+from zcor.training.reports.numbers import round_up
 
 SPECIFICITIES = (95, 99)
 PAPER_AGES = (50, 65)
-AGE_BAND_EDGES = np.arange(50, 90, 5)
+AGE_BAND_EDGES = tuple(range(50, 90, 5))
 BOTH_SEXES = "all"
 DECISION_THRESHOLDS = 40
+WORKLOADS = np.array([0.01, 0.02, 0.05, 0.1])
 
 
 def findings(predicted: Predictions, study: Study) -> Json:
@@ -38,7 +47,9 @@ def findings(predicted: Predictions, study: Study) -> Json:
     found |= {
         "discrimination": _discrimination(predicted),
         "roc_by_sex": {sex: _roc(predicted, predicted.cohort.sex == SEXES.index(sex)) for sex in study.sexes},
+        "flagged": predicted.sample.share(predicted.flagged),
         "at_threshold": point(predicted.sample, predicted.flagged),
+        "at_threshold_intervals": at_threshold(predicted.sample, predicted.flagged),
         "subgroups": list(_subgroups(predicted, study)),
         "age_bands": list(_age_bands(predicted)),
     }
@@ -50,6 +61,7 @@ def findings(predicted: Predictions, study: Study) -> Json:
             "brier_age_sex": predicted.sample.mean(
                 (predicted.sample.case - predicted.scores["age_sex"]) ** 2
             ),
+            "workload": list(_workload(predicted)),
             "net_benefit": _net_benefit(predicted),
             "by_calendar_year": list(_calendar_years(predicted)),
             "by_year_of_diagnosis": list(_years_to_diagnosis(predicted, study)),
@@ -81,7 +93,7 @@ def _roc(predicted: Predictions, rows: Bools) -> list[Json]:
     return [{"specificity": each.specificity, "sensitivity": each.sensitivity} for each in points]
 
 
-def aucs(predicted: Predictions, rows: Bools) -> Json | None:
+def aucs(predicted: Predictions, rows: Bools | Ints) -> Json | None:
     """The model's AUC in some rows, which never goes without that of age and sex."""
     sample = predicted.sample.take(rows)
     if not sample.is_enough():
@@ -120,26 +132,17 @@ def _operating_points(predicted: Predictions, rows: Bools) -> Json:
 
 def _age_bands(predicted: Predictions) -> Iterator[Json]:
     """The paper's SI-Fig. 1, and whom the threshold singles out."""
-    band = np.searchsorted(AGE_BAND_EDGES, predicted.cohort.age, "right")
-    names = [
-        f"<{AGE_BAND_EDGES[0]}",
-        *(f"{age}–{age + 4}" for age in AGE_BAND_EDGES[:-1]),
-        f"{AGE_BAND_EDGES[-1]}+",
-    ]
-    for place, name in enumerate(names):
-        rows = band == place
-        if predicted.sample.patients(rows) >= MIN_PATIENTS:
-            yield {
-                "ages": name,
-                "figures": aucs(predicted, rows),
-                "flagged": _share(predicted, rows, predicted.flagged),
-                "diagnosed": _share(predicted, rows, predicted.sample.case),
-            }
-
-
-def _share(predicted: Predictions, rows: Bools, having: Bools) -> float | None:
-    few = any(is_small(predicted.sample.patients(rows & side)) for side in (having, ~having))
-    return None if few else predicted.sample.take(rows).mean(having[rows])
+    sample = predicted.sample
+    for ages, rows in split(sample, age_groups(predicted.cohort.age, AGE_BAND_EDGES), pool=False):
+        flagged, diagnosed = (
+            sample.take(rows).share(each[rows]) for each in (predicted.flagged, sample.case)
+        )
+        yield {
+            "ages": ages,
+            "figures": aucs(predicted, rows),
+            "flagged": flagged and flagged.value,
+            "diagnosed": diagnosed and diagnosed.value,
+        }
 
 
 def _years_to_diagnosis(predicted: Predictions, study: Study) -> Iterator[Json]:
@@ -166,7 +169,30 @@ def _calendar_years(predicted: Predictions) -> Iterator[Json]:
             figures["observed_over_expected"] = Estimate.of(
                 sample.total(sample.case) / sample.total(probability)
             )
+            figures["flagged"] = sample.share(predicted.flagged[rows])
         yield {"year": year.item().year, "figures": figures}
+
+
+def fairness(predicted: Predictions, by: Sequence[str], tables: int) -> Json:
+    cohort = predicted.cohort
+    score, age_sex = predicted.scores[MODEL], predicted.scores["age_sex"]
+    scored = Scored(predicted.sample, score, predicted.probability, predicted.flagged, cohort.age, age_sex)
+    labels = {name: labels_of(name, cohort.histories, cohort.rows.patient, cohort.age) for name in by}
+    return by_group(scored, labels, tables)
+
+
+def _workload(predicted: Predictions) -> Iterator[Json]:
+    """What contacting those with the highest scores finds, beside doing so by age and sex alone."""
+    sample = predicted.sample
+
+    def tops(score: Floats) -> list[Json | None]:
+        cuts = np.nextafter(sample.quantiles(score, 1 - WORKLOADS), np.inf)
+        safe = sample.safe_cuts(score, cuts)
+        return [at_threshold(sample, score >= cut) if cut in safe else None for cut in cuts]
+
+    ours, simple = (tops(predicted.scores[name]) for name in (MODEL, "age_sex"))
+    for share, found, by_age in zip(WORKLOADS, ours, simple, strict=True):
+        yield {"top": share, "figures": found, "age_sex_sensitivity": by_age and by_age["sensitivity"]}
 
 
 def _net_benefit(predicted: Predictions) -> Json:

@@ -15,6 +15,7 @@ from zcor.training.evidence.baselines import BASELINES, baseline_risks, cross_va
 from zcor.training.evidence.sample import Sample, resample
 
 MODEL = "model"
+NOTABLE_SHARE = 0.02
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,6 +65,17 @@ def answerable(model: RiskModel, cohort: Cohort) -> Cohort:
     """Without the rows of an age or sex that the model did not learn from."""
     patient, index_date, *_ = cohort.rows
     return cohort.take(model.eligibility.check(cohort.histories, patient, index_date).reason == 0)
+
+
+def outside_population(model: RiskModel, cohort: Cohort) -> Iterator[str]:
+    """A caution, if `answerable` leaves out many."""
+    everyone, answered = (each.rows.represents.sum() for each in (cohort, answerable(model, cohort)))
+    if answered < (1 - NOTABLE_SHARE) * everyone:
+        yield (
+            f"About {1 - answered / everyone:.0%} of the index dates get no risk and are not judged, since "
+            f"the model knows only ages {model.study.min_age} to {model.study.max_age or 'any'} and sex "
+            f"{' or '.join(model.study.sexes)}."
+        )
 
 
 def predict(

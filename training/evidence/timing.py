@@ -48,10 +48,13 @@ def latest_request(like: Request, years: int) -> Request:
 
 def in_time(model: RiskModel, whole: Cohort, latest: Latest, seed: int) -> Json:
     """`whole` is a screening cohort over all the data's years."""
-    rates = _Rates(whole, seed)
+    rates, answered = _Rates(whole, seed), answerable(model, latest.cohort)
+    today = answered.take(answered.rows.index_date == answered.last_day)
+    risks = score_rows(model, today)
     return {
-        "latest_period": _latest_period(latest, seed),
-        "last_day": list(_last_day(model, answerable(model, latest.cohort), rates, seed)),
+        "latest_period": _latest_period(latest, seed) | {"refitted": latest.model is not model},
+        "last_day": list(_last_day(model, answered, today, risks.probability, rates, seed)),
+        "flagged_on_last_day": _flagged(model, today, risks.flagged, seed),
         "incidence_change": rates.change,
     }
 
@@ -78,13 +81,22 @@ def _latest_period(latest: Latest, seed: int) -> Json:
     )
 
 
-def _last_day(model: RiskModel, latest: Cohort, rates: "_Rates", seed: int) -> Iterator[Json]:
+def _flagged(model: RiskModel, today: Cohort, flagged: Bools, seed: int) -> dict[int, Estimate]:
+    if len(today) < MIN_PATIENTS:
+        return {}
+    sample = Sample(np.arange(len(today)), flagged[:, 0], today.rows.represents, resample(len(today), seed))
+    shares = {years: sample.share(column) for years, column in zip(model.horizons, flagged.T, strict=True)}
+    return {years: share for years, share in shares.items() if years and share}
+
+
+def _last_day(
+    model: RiskModel, latest: Cohort, today: Cohort, probability: Floats, rates: "_Rates", seed: int
+) -> Iterator[Json]:
     """The mean risk of the last day's patients, and what they would come to at the recent rates."""
-    today = latest.take(latest.rows.index_date == latest.last_day)
     recent = _Time(latest.take(latest.rows.index_date >= latest.last_day - latest_days(1)), seed)
     if len(today) < MIN_PATIENTS or recent.cases() < MIN_PATIENTS:
         return
-    risk = np.average(score_rows(model, today).probability, axis=0, weights=today.rows.represents)
+    risk = np.average(probability, axis=0, weights=today.rows.represents)
     settled = recent.settled if recent.cases(recent.settled) >= MIN_PATIENTS else True
     first, later = ([rates.level(recent, event, rows) for event in (0, 1)] for rows in (True, settled))
 

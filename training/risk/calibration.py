@@ -14,6 +14,7 @@ from zcor.training.cohorts.splits import FOLDS
 from zcor.training.risk.logistic import logistic
 from zcor.training.risk.settings import TrainingSettings
 from zcor.training.risk.sufficiency import require_calibration_cases
+from zcor.training.risk.thresholds import Screened, quantiles, thresholds
 
 SLOPE_PENALTY = 2.0
 """Holds the slope near 1 only where there are a handful of cases."""
@@ -31,7 +32,9 @@ def calibrate(
     known = cohort.rows.weight[:, 0] > 0
     cohort, log_odds = cohort.take(known), log_odds[known]
     case, weight = cohort.rows.outcome[:, 0], cohort.rows.weight[:, 0]
-    _set_thresholds(into, place, cohort.sex, expit(log_odds), case * 1.0, weight, settings)
+    _set_thresholds(
+        into, place, cohort.sex, Screened(cohort.age, expit(log_odds), case * 1.0, weight), settings
+    )
     if cohort.design == "screening":
         line = _line(log_odds, case, weight, cohort.rows.patient)
         # A score that ignores age leaves people with the same score far apart in risk.
@@ -120,36 +123,17 @@ def _set_for_today(
     """These patients' outcomes are still to come, so each counts as a case by their probability."""
     intercept, slope = into.line[current.sex, place, :2].T
     chance = expit(intercept + slope * log_odds)
-    _set_thresholds(into, place, current.sex, expit(log_odds), chance, current.rows.represents, settings)
+    screened = Screened(current.age, expit(log_odds), chance, current.rows.represents)
+    _set_thresholds(into, place, current.sex, screened, settings)
 
 
 def _set_thresholds(
-    into: Calibration,
-    place: int,
-    sex: Ints,
-    score: Floats,
-    case: Floats,
-    weight: Floats,
-    settings: TrainingSettings,
+    into: Calibration, place: int, sex: Ints, screened: Screened, settings: TrainingSettings
 ) -> None:
     for each in np.unique(sex):
-        rows = sex == each
-        into.quantiles[each, place] = _quantiles(score[rows], weight[rows], PERCENTILES / 100)
-        into.threshold[each, place] = _threshold(score[rows], case[rows], weight[rows], settings)
-
-
-def _quantiles(values: Floats, weight: Floats, shares: Floats | float) -> Floats:
-    return np.asarray(np.quantile(values, shares, weights=weight, method="inverted_cdf"))
-
-
-def _threshold(score: Floats, case: Floats, weight: Floats, settings: TrainingSettings) -> float:
-    """A score above this is flagged."""
-    if settings.threshold == "specificity" or not case.any():
-        return float(_quantiles(score, weight * (1 - case), settings.specificity))
-    values, group = np.unique(score, return_inverse=True)
-    cases_above = weight @ case - np.bincount(group, weight * case).cumsum()
-    all_above = weight.sum() - np.bincount(group, weight).cumsum()
-    return float(values[np.argmax(2 * cases_above / (all_above + weight @ case))])
+        some = Screened._make(column[sex == each] for column in screened)
+        into.quantiles[each, place] = quantiles(some.score, some.weight, PERCENTILES / 100)
+        into.threshold[each, place] = thresholds(some, settings)
 
 
 def _line(log_odds: Floats, case: Bools, weight: Floats, patient: Ints) -> Floats:

@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -37,8 +37,12 @@ class TrainingSettings(BaseModel):
     study: Study
     recipe: Literal["default", "paper"] = "default"
     seed: int = Field(0, ge=0)
-    threshold: Literal["specificity", "f1"] = "specificity"
+    threshold: Literal["specificity", "f1", "share"] = "specificity"
     specificity: float = Field(0.95, gt=0, lt=1)
+    share: float | None = Field(None, gt=0, lt=1)
+    """Of the patients who get a risk, to flag."""
+    within_ages: tuple[Annotated[int, Field(gt=0, le=110)], ...] = ()
+    """The ages at which a band with a threshold of its own starts."""
     max_rows: int = Field(120_000, ge=1_000)
     """A cohort is sampled down to about this many index dates."""
     until: date | None = None
@@ -62,6 +66,14 @@ class TrainingSettings(BaseModel):
         return requests
 
     @model_validator(mode="after")
+    def _threshold_has_a_rule(self) -> Self:
+        if (self.threshold == "share") != (self.share is not None):
+            raise ValueError('threshold = "share" and share go together')
+        if sorted(set(self.within_ages)) != list(self.within_ages):
+            raise ValueError("within_ages must rise, as in 65,75,85")
+        return self
+
+    @model_validator(mode="after")
     def _paper_has_features(self) -> Self:
         if self.recipe == "paper" and len(set(self.without)) == 4:
             raise ValueError("the paper's recipe needs at least one feature group")
@@ -82,8 +94,12 @@ def read_settings(config: Path | None = None, **flags: Any) -> TrainingSettings:
         raise InputError("setting drugs: give true or false, without quotes")
     values["target"] = load_target(values.get("target", DEFAULT_TARGET), drugs)
     study = {name: values.pop(name) for name in Study.model_fields if name in values}
+    return checked_settings({"study": study, **values})
+
+
+def checked_settings(values: dict[str, Any]) -> TrainingSettings:
     try:
-        return TrainingSettings.model_validate({"study": study, **values})
+        return TrainingSettings.model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
         name = ".".join(part for part in fault["loc"] if isinstance(part, str) and part != "study")

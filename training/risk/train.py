@@ -1,5 +1,6 @@
 """Training from end to end: draw the cohorts, fit on one part, judge on the other, and store the result."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,7 @@ def train(
     settings: TrainingSettings,
     progress: Progress = silent,
     cluster: str | None = None,
+    by: Sequence[str] = (),
 ) -> Trained:
     drawn = split_cohorts(dataset, settings, progress, cluster)
     development, test = drawn.development, drawn.test
@@ -54,7 +56,7 @@ def train(
 
     data = describe_data(dataset, development)
     cautions = _cautions(model, development, settings)
-    card = Card(name, settings.model_dump(mode="json"), data, dataset.simulated, cautions=cautions)
+    card = Card(name, settings.model_dump(mode="json"), data, dataset.simulated, cautions=cautions, by=by)
     assessment = assess(model, test, development, latest, card, progress)
     details = {"settings": card.settings, "data": data, "reference": reference(development)}
     artifact = save(store, name, model, assessment, details, dataset.simulated)
@@ -106,7 +108,9 @@ def save(
 ) -> Artifact:
     own_details, files = to_artifact(model)
     details = {**details, **own_details, "metrics": assessment.metrics}
-    return store.save(name, "risk", demo=demo, details=details, files=files | assessment.files)
+    return store.save(
+        name, "risk", demo=demo, details=details, files=files | assessment.files, version=assessment.version
+    )
 
 
 def describe_data(dataset: Dataset, cohorts: Cohorts) -> dict[str, Any]:

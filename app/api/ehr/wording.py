@@ -42,13 +42,19 @@ class ModelWords(TypedDict):
         float | None,
         Field(description="The share of non-cases under the threshold, if that is how it was set."),
     ]
+    share: Annotated[float | None, Field(description="The share above it, if that is how it was set.")]
+    within_ages: Annotated[
+        list[int], Field(description="The ages at which a band with a threshold of its own starts.")
+    ]
 
 
 def model_words(manifest: Manifest) -> ModelWords:
     if manifest.kind != "risk":
-        return {"outcome": None, "specificity": None}
+        return {"outcome": None, "specificity": None, "share": None, "within_ages": []}
     settings = manifest.details["settings"]
     return {
         "outcome": wording(manifest.details["study"]["target"]["name"]).outcome,
         "specificity": settings["specificity"] if settings["threshold"] == "specificity" else None,
+        "share": settings.get("share"),
+        "within_ages": settings.get("within_ages", []),
     }

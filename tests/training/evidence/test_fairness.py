@@ -40,7 +40,7 @@ def gaps(found):
 def test_figures_are_scikit_learns():
     scored, labels = screen(0)
     for name, found in judge(scored, labels).items():
-        sample, score, probability, flagged, _ = scored.take(np.array(labels) == name)
+        sample, score, probability, flagged, *_ = scored.take(np.array(labels) == name)
         case, weight = sample.case, sample.weight
         expected = {
             "flagged": np.average(flagged, weights=weight),
@@ -80,7 +80,7 @@ def test_a_younger_group_is_not_called_ill_served_unless_it_is():
 def test_age_groups_come_youngest_first_and_differ_by_age():
     scored, _ = screen(0, 10_000)
     found = judge(scored, age_groups(scored.age), "age")
-    assert list(found) == ["under 65", "65–74", "75–84", "85+"]
+    assert list(found) == ["<65", "65–74", "75–84", "85+"]
     assert [each["verdict"] for each in found.values()] == ["age", "age", "no_gap", "no_gap"]
 
 

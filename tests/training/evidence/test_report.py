@@ -189,7 +189,8 @@ def test_few_cases_are_said_to_be_few(scorer, cohorts, settings, cases):
         ("latest_period", (0.55, 0.4, 0.7), "not the latest"),
         ("latest_period", (0.7, 0.4, 1.1), "the latest has too few cases"),
         ("last_day", (1.4, 1.2, 1.6), "not the latest"),
-        ("incidence_change", (0.5, 0.4, 0.6), "not the latest"),
+        ("incidence_change", (0.5, 0.4, 0.6), "incidence is changing"),
+        ("auc", (0.536, 0.446, 0.622), "not clearly better than chance"),
         ("slope", (0.6, 0.5, 0.7), "too extreme"),
         ("lead", (0.05, 0.01, 0.09), "patients better than age and sex"),
         ("lead", (0.05, -0.01, 0.09), "not clearly better or worse than age and sex"),
@@ -208,5 +209,6 @@ def test_the_summary_says_what_the_figures_support(report, figure, estimate, wor
     for each in figures.values():
         each.update(value=1, low=0.95, high=1.05)
     figures["lead"] = found["discrimination"]["age_sex"]["model_ahead_by"]
+    figures["auc"] = found["discrimination"]["model"]["auc"]
     figures[figure].update(zip(("value", "low", "high"), estimate, strict=True))
     assert words in verdict(found, in_time)

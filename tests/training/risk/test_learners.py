@@ -97,7 +97,7 @@ def test_interpretation_equals_its_naive_twin(seed):
         "reference_probability": rising(
             [np.interp(as_of[0] / 365.25, range(111), each) for each in reference]
         ),
-        "threshold_ratio": expit(x) / threshold,
+        "threshold_ratio": expit(x) / threshold[:, min(int((as_of[0] + 1) / 365.25), 110)],
         "percentile": [np.interp(expit(x[h]), quantiles[h], PERCENTILES) for h in range(3)],
     }
     np.testing.assert_allclose(found, [expected[name] for name in FIGURES])

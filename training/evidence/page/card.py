@@ -1,37 +1,43 @@
-"""The model card, and who the patients were."""
+"""The model card, and the place to sign."""
 
 from collections.abc import Iterator
 
 from zcor.training.cohorts.splits import FOLDS
 from zcor.training.evidence.findings import Json
-from zcor.training.evidence.page.words import SEX_NAMES, grouped_table, period, span, target_name
-from zcor.training.evidence.sample import RESAMPLES
-from zcor.training.reports.document import Block, Bullets, Facts, Heading, Section, Table
-from zcor.training.reports.numbers import count
+from zcor.training.evidence.page.words import SEX_NAMES, period, reference, target_name
+from zcor.training.reports.document import Bullets, Facts, Section
 
 USE = (
     "To choose whom a clinician should assess or follow more closely. It is not a diagnosis, and no ground "
     "for refusing care or insurance."
 )
 LIMITS = (
-    "The outcome is a recorded diagnosis, so the model inherits who is diagnosed late or never. Ethnicity, "
-    "language and income are not read, so fairness across them is untested. Figures from one site and period "
+    "The outcome is a recorded diagnosis, so the model inherits who is diagnosed late or never. Fairness is "
+    "tested only for the groups in this report. Figures from one site and period "
     "need not hold at another: evaluate it there first. Nothing here shows that acting on it helps patients."
 )
-CENSORING = "Within a five-year age band, leaving the data is assumed to be unrelated to risk."
+MISSING_DATA = (
+    "Nothing is imputed, and a diagnosis that is not on record counts as absent. A patient whose record is "
+    "too short, out of date or largely unreadable gets no risk, and the answer says why."
+)
 RECIPES = {
     "default": "The ZCoR method (automata, p-scores and boosted trees), extended with age and the whole "
     "history, as a model of the time to diagnosis with death as a competing event: the default recipe.",
     "paper": "The ZCoR paper's recipe: automata, p-scores and two layers of boosted trees for each sex and "
     "horizon. Its score does not use age.",
 }
-DESIGNS = {
-    "screening": "The screening design. Index dates fall twice a year, chosen without looking ahead. A case "
-    "gets a first target diagnosis within the horizon of one of them; death or an excluded diagnosis "
-    "before it makes a non-case.",
-    "paper": "The paper's design. A case's index date is set back from the diagnosis by the horizon and a "
-    "day, and controls are matched in calendar time and prior observation.",
-}
+SITE_SUPPLIES = (
+    "Where the model fits in the care pathway, who acts on a flag, and known inequalities in that care (3).",
+    "The source and setting of the data, whom it represents, and any treatment that bears on the outcome "
+    "(5a, 6a, 6c). How the setting of use differs (16).",
+    "How the extract was prepared, and who records the diagnosis, and whether both are alike across groups "
+    "(7, 8).",
+    "Why this many patients are enough for the decision (10).",
+    "Ethical approval, funding, conflicts of interest, protocol, registration, access to the data, and the "
+    "involvement of patients (17 to 19).",
+    "What the results mean here, and the next steps (25, 27c).",
+)
+BLANK = "_" * 60
 
 
 def model_card(report: Json) -> Section:
@@ -43,19 +49,18 @@ def _entries(report: Json) -> Iterator[tuple[str, str]]:
     sexes = " and ".join(SEX_NAMES[sex] for sex in study["sexes"]).capitalize()
     oldest = f"to {study['max_age']}" if study["max_age"] else "or over"
     aged = f"aged {study['min_age']} {oldest}, with at least {study['min_history_weeks']} weeks of record"
+    yield "Model", f"{reference(report)}. It gives a probability and a flag for each horizon above 0."
     yield "Use", USE
     yield "Population", f"{sexes} {aged}, who do not have the diagnosis yet. Others get no risk."
     yield "Outcome", _outcome(report)
     if excluded := _criteria(study["target"]["exclude"]):
-        yield "Excluded", f"Patients who already have any of {excluded}."
+        yield "Excluded", f"Patients with any of these on record: {excluded}."
 
     reads = f"It reads diagnoses up to the day of screening, with a window of {study['window_weeks']} weeks."
     ablated = f" Features left out: {', '.join(settings['without'])}." if settings["without"] else ""
     yield "Method", f"{RECIPES[settings['recipe']]} {reads}{ablated}"
-    rule = (
-        "the best F1" if settings["threshold"] == "f1" else f"{100 * settings['specificity']:g}% specificity"
-    )
-    yield "Flag", f"A score above the threshold that gave {rule} in calibration patients of the same sex."
+    yield "Flag", _flag(report)
+    yield "Missing data", MISSING_DATA
 
     trained_on = "Simulated patients" if report["trained_on_simulated"] else "Patients"
     yield "Training data", f"{trained_on} {_described(report['training_data'])}. Seed {settings['seed']}."
@@ -83,6 +88,23 @@ def _outcome(report: Json) -> str:
     return f"The first record of {name}: {criteria}."
 
 
+def _flag(report: Json) -> str:
+    settings = report["settings"]
+    rule = {
+        "f1": "gives the best F1",
+        "specificity": f"{100 * settings['specificity']:g}% of those who will not be diagnosed stay under",
+        "share": f"{100 * (settings.get('share') or 0):g}% of the patients are above",
+    }[settings["threshold"]]
+    among = "for each sex"
+    if edges := settings.get("within_ages"):
+        among += f" and age band (divided at {', '.join(map(str, edges))})"
+    if data := report["threshold_data"]:
+        on = f"the patients of {data['last_date']} (fingerprint {data['fingerprint'][:12]})"
+    else:
+        on = "the last day's patients" if settings["recipe"] == "default" else "patients set aside for it"
+    return f"A score above the threshold that {rule}, set {among} on {on}. Other dates give other shares."
+
+
 def _described(data: Json) -> str:
     return f"{period(data)} (fingerprint {data['fingerprint'][:12]})"
 
@@ -92,28 +114,15 @@ def _criteria(criteria: Json) -> str:
     return "; ".join(f"{name} {', '.join(criteria[kind])}" for kind, name in kinds.items() if criteria[kind])
 
 
-def patients(report: Json) -> Section:
-    blocks: list[Block] = [
-        "These CONSORT tables count every patient. A large cohort is then sampled, and each index date is "
-        "weighted for that sampling and for loss to follow-up. Every figure in this report uses the weights. "
-        f"Intervals come from {RESAMPLES} bootstrap resamples of patients, with the model held fixed."
-    ]
-    for design, caption in DESIGNS.items():
-        if flows := [flow for flow in report["consort"] if flow["design"] == design]:
-            blocks.append(_flow_table(flows, caption))
-    blocks += [Heading("What was assumed"), Bullets([CENSORING, *report["assumptions"]])]
-    return Section("Patients", blocks)
-
-
-def _flow_table(flows: list[Json], caption: str) -> Table:
-    rules = [rule for rule in flows[0]["removed"] if any(flow["removed"][rule] != 0 for flow in flows)]
-    rows = [
-        ["Patients", *(count(flow["patients"]) for flow in flows)],
-        *([f"− {rule}", *(count(flow["removed"][rule]) for flow in flows)] for rule in rules),
-        ["Cases", *(count(flow["cases"]) for flow in flows)],
-        ["Non-cases", *(count(flow["non_cases"]) for flow in flows)],
-    ]
-    groups = {"": ["Horizon"]}
-    for flow in flows:
-        groups.setdefault(flow["part"].capitalize(), []).append(span(flow["horizon_years"]))
-    return grouped_table(groups, rows, caption)
+def approval(report: Json) -> Section:
+    introduction = (
+        f"This report is of {reference(report)} alone. It is written from the data, and cannot know the "
+        "following, which the site supplies. The numbers are those of the TRIPOD+AI checklist."
+    )
+    decision = {
+        "Decision and conditions": BLANK,
+        "Next review": BLANK,
+        "Name, role and date": BLANK,
+        "Signature": BLANK,
+    }
+    return Section("Approval", [introduction, Bullets(SITE_SUPPLIES), Facts(decision)])

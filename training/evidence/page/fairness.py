@@ -24,7 +24,7 @@ INTRODUCTION = (
     "there is none: the interval of the difference shows how large one could be. A group whose diagnoses go "
     "unrecorded looks healthier than it is, and these figures cannot show that."
 )
-VERDICTS = {"gap": "Gap", "age": "Goes with age", "no_gap": "No gap found", "too_few": "Too few cases"}
+VERDICTS = {"gap": "Gap", "age": "Goes with age", "no_gap": "No gap found", "too_few": "Too few to tell"}
 GROUPS_NAMED = 5
 
 
@@ -46,7 +46,7 @@ def sentences(tables: Mapping[str, Groupings]) -> Iterator[str]:
                 yield f"Gap for {name} {group['group']}, {when}: {_fault(group, gap, name)}."
         verdicts = {group["verdict"] for _, group in found}
         if verdicts <= {"too_few"}:
-            yield f"By {name}, there are not two groups with enough cases to compare."
+            yield f"By {name}, too few cases were flagged, or occurred, to compare the groups."
         elif "gap" not in verdicts:
             yield f"By {name}, no gap was found{_by_age(name, found)}.{_untested(found)}"
 
@@ -76,7 +76,7 @@ def _by_age(name: str, found: list[tuple[str, Json]]) -> str:
 def _untested(found: list[tuple[str, Json]]) -> str:
     tested = {group["group"] for _, group in found if group["verdict"] != "too_few"}
     groups = _names([group for _, group in found if group["group"] not in tested])
-    return groups and f" Too few cases to judge: {groups}."
+    return groups and f" Too few to tell: {groups}."
 
 
 def _names(groups: list[Json]) -> str:
@@ -90,7 +90,8 @@ def table(name: str, groups: list[Json], when: str) -> Table:
         "": [name],
         "Who": ["Patients", "Cases", "Age"],
         "At the threshold, in percent": ["Flagged", "Sensitivity", "PPV"],
-        "Probabilities": ["Obs. / exp.", "AUC"],
+        "Calibration": ["Obs. / exp."],
+        "AUC": ["Model", *["Age, sex"] * any("age_sex_auc" in group for group in groups)],
         "Against the others": ["Sensitivity", "Verdict"],
     }
     caption = (
@@ -110,6 +111,7 @@ def _row(group: Json) -> list[str]:
         str(group["median_age"]),
         *(estimate_cell(group[name], points) for name in ("flagged", "sensitivity", "ppv")),
         *(estimate_cell(group[name], two_places) for name in ("observed_over_expected", "auc")),
+        *(two_places(each and each["value"]) for key, each in group.items() if key == "age_sex_auc"),
         with_interval(found["difference"], lambda gap: f"{100 * (gap or 0):+z.0f}") if found else MISSING,
         VERDICTS[group["verdict"]],
     ]

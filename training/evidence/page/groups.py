@@ -12,6 +12,7 @@ from zcor.training.evidence.page.words import (
     auc_cells,
     grouped_table,
     not_evaluated,
+    points,
     span,
     two_places,
     within,
@@ -65,9 +66,9 @@ def _paper_table(horizons: list[Json], sexes: list[str]) -> Table:
 
 def ages(horizons: list[Json]) -> Section:
     introduction = (
-        "Within a five-year band age says little, so the AUC there shows what the record adds. One threshold "
-        "serves all ages, so most flags can fall on the oldest. A gap or a dash is a figure that would rest "
-        "on too few patients."
+        "Within a five-year band age says little, so the AUC there shows what the record adds. Where one "
+        "threshold serves all ages, most flags can fall on the oldest. A gap or a dash is a figure that "
+        "would rest on too few patients."
     )
     return Section("Age", [introduction, *map(_age_figure, horizons)])
 
@@ -128,13 +129,13 @@ def _cells(figures: Json | None) -> list[str]:
         return [TOO_FEW]
 
     def cells(point: Json | None, *names: str) -> list[str]:
-        return [percent(point[name] if point else None).rstrip("%") for name in names]
+        return [points(point[name] if point else None) for name in names]
 
-    points = figures["at_specificity"].values()
+    fixed = figures["at_specificity"].values()
     return [
         count(figures["cases_rounded_up"]),
         *auc_cells(figures),
-        *(cell for point in points for cell in cells(point, "sensitivity", "ppv", "npv", "accuracy")),
+        *(cell for point in fixed for cell in cells(point, "sensitivity", "ppv", "npv", "accuracy")),
         *cells(figures["at_maximum_ppv"], "ppv", "npv"),
     ]
 

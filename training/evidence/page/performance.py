@@ -1,4 +1,4 @@
-"""The sections on all judged patients together: discrimination, calibration and net benefit."""
+"""The sections on all judged patients together: discrimination, calibration, net benefit and workload."""
 
 from matplotlib.axes import Axes
 
@@ -6,6 +6,10 @@ from zcor.training.evidence.findings import Json
 from zcor.training.evidence.page import plots
 from zcor.training.evidence.page.words import (
     PREDICTORS,
+    TOO_FEW,
+    estimate_cell,
+    grouped_table,
+    points,
     signed,
     span,
     two_places,
@@ -111,3 +115,32 @@ def _benefit(found: Json) -> Figure:
         caption=f"Diagnosis {within(found)}. Left: groups of rising risk, with 95% intervals, on logarithmic "
         "axes. They should lie on the diagonal. Right: flagging nobody has a net benefit of zero.",
     )
+
+
+def workload(horizons: list[Json]) -> Section:
+    groups = {
+        "": ["Horizon", "Contact the top"],
+        "Of 10,000 screened": ["Contacted", "Cases found", "Cases missed"],
+        "In percent": ["Sensitivity", "PPV", "Age and sex"],
+    }
+    rows = [
+        [span(found["horizon_years"]), percent(each["top"], 0), *_contacts(each, found["incidence"])]
+        for found in horizons
+        for each in found["workload"]
+    ]
+    introduction = (
+        "What a clinic finds if it contacts the patients with the highest scores, whatever the stored "
+        "threshold. A case found is one who is diagnosed within the horizon, and need not be ill yet."
+    )
+    caption = "The last column is the sensitivity of as many contacts, chosen by age and sex alone."
+    return Section("Workload", [introduction, grouped_table(groups, without_repeats(rows, 1), caption)])
+
+
+def _contacts(top: Json, incidence: float) -> list[str]:
+    if not (at := top["figures"]):
+        return [TOO_FEW]
+    found = incidence * at["sensitivity"]["value"]
+    return [
+        *(decimal(10_000 * share, 0) for share in (at["flagged"]["value"], found, incidence - found)),
+        *(estimate_cell(each, points) for each in (at["sensitivity"], at["ppv"], top["age_sex_sensitivity"])),
+    ]

@@ -118,6 +118,15 @@ def flagged_by_age(axes: Axes, bands: Sequence[Json], with_diagnosed: bool) -> N
     _percents(axes)
 
 
+def by_age_and_sex(axes: Axes, bands: Sequence[Json], sexes: Sequence[str], key: str) -> None:
+    for sex, marker in zip(sexes, "os", strict=False):
+        values = _column([band[sex] for band in bands], key)
+        axes.plot(range(len(bands)), values, marker=marker, label=SEX_NAMES[sex], **SEX_LINES[sex])
+    axes.set(xlabel="Age", ylim=(0, None))
+    _name_places(axes, [band["ages"] for band in bands])
+    axes.tick_params(axis="x", labelrotation=45)
+
+
 def importance(axes: Axes, sex: str, categories: Sequence[Json], widest: float) -> None:
     axes.barh(np.arange(len(categories)), _column(categories, "change"), 0.7, color=SEX_LINES[sex]["color"])
     _name_rows(axes, [each["title"] for each in categories], 38)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from zcor.models.store.promotions import CHANCE_AUC
 from zcor.training.evidence.findings import Json
-from zcor.training.evidence.page import timing
+from zcor.training.evidence.page import fairness, timing
 from zcor.training.evidence.page.words import (
     PREDICTORS,
+    estimate_cell,
     grouped_table,
     interval,
     not_evaluated,
+    points,
     signed,
     span,
     two_places,
@@ -36,9 +39,9 @@ def summary(report: Json) -> Section:
         blocks.append(Notice("These patients are too few to judge the model at any horizon."))
     groups = {
         "": ["Horizon"],
-        "AUC": ["This model", "Age and sex", "Best baseline"],
-        "Calibration": ["Observed / expected", "Slope"],
-        "At the stored threshold": ["Flagged", "Sensitivity", "PPV"],
+        "AUC": ["This model", "Age, sex", "Best baseline"],
+        "Calibration": ["Obs. / exp.", "Slope"],
+        "At the stored threshold, in percent": ["Patients flagged", "Sensitivity", "PPV"],
     }
     rows = list(map(_row, report["horizons"]))
     blocks.append(grouped_table(groups, rows, "The main figures. Throughout, brackets give 95% intervals."))
@@ -51,12 +54,25 @@ def cautions(report: Json) -> list[str]:
 
 def verdicts(report: Json) -> list[str]:
     in_time = report["in_time"]
-    return [*(verdict(found, in_time) for found in report["horizons"]), *timing.sentences(in_time)]
+    return [
+        *(verdict(found, in_time) for found in report["horizons"]),
+        *timing.sentences(in_time),
+        *timing.flag_sentences(in_time, report["horizons"]),
+        *fairness.sentences(fairness_tables(report)),
+    ]
+
+
+def fairness_tables(report: Json) -> dict[str, fairness.Groupings]:
+    return {within(found): found["fairness"] for found in report["horizons"] if not found["not_evaluated"]}
 
 
 def verdict(found: Json, in_time: Json | None) -> str:
     if found["not_evaluated"]:
         return f"{within(found).capitalize()}, it is not evaluated: {found['not_evaluated']}."
+    if (auc := found["discrimination"][MODEL]["auc"])["low"] <= CHANCE_AUC:
+        return (
+            f"{within(found).capitalize()}, it is not clearly better than chance: AUC {with_interval(auc)}."
+        )
     rivals = dict.fromkeys(["age_sex", _best_baseline(found)])
     ranks = ", and ".join(_against(found, rival) for rival in rivals)
     return f"{within(found).capitalize()}, it ranks patients {ranks}. {_calibrated(found, in_time)}"
@@ -65,15 +81,14 @@ def verdict(found: Json, in_time: Json | None) -> str:
 def _tiles(found: Json) -> Iterator[Tile]:
     ours, simple = (decimal(found["discrimination"][name]["auc"]["value"]) for name in (MODEL, "age_sex"))
     yield Tile(f"AUC {within(found)}", ours, f"Age and sex alone: {simple}")
-    if at := found["at_threshold"]:
-        yield Tile(
-            "Cases flagged", percent(at["sensitivity"]), f"At {percent(at['specificity'])} specificity"
-        )
+    if at := found["at_threshold_intervals"]:
+        flagged, found_early = percent(at["flagged"]["value"]), at["sensitivity"]
+        detail = f"{interval(found_early, percent)}, by flagging {flagged} of patients"
+        yield Tile("Sensitivity: future cases found", percent(found_early["value"]), detail)
     if found["design"] == "screening":
-        if at:
-            yield Tile(
-                "Flags that prove right", percent(at["ppv"]), f"By chance: {percent(found['incidence'])}"
-            )
+        if at and at["ppv"]:
+            detail = f"{interval(at['ppv'], percent)}; by chance, {percent(found['incidence'])}"
+            yield Tile("PPV: flags that prove right", percent(at["ppv"]["value"]), detail)
         ratio = found["calibration"]["observed_over_expected"]
         yield Tile(
             "Observed / expected", two_places(ratio["value"]), f"{interval(ratio, two_places)}; 1 is ideal"
@@ -83,13 +98,18 @@ def _tiles(found: Json) -> Iterator[Tile]:
 def _row(found: Json) -> list[str]:
     if found["not_evaluated"]:
         return not_evaluated(found)
-    results, fit, at = found["discrimination"], found.get("calibration"), found["at_threshold"] or {}
+    results, fit, at = (
+        found["discrimination"],
+        found.get("calibration"),
+        found["at_threshold_intervals"] or {},
+    )
     return [
         span(found["horizon_years"]),
         with_interval(results[MODEL]["auc"]),
         *(decimal(results[name]["auc"]["value"]) for name in ("age_sex", _best_baseline(found))),
         *(with_interval(fit[name], two_places) if fit else MISSING for name in FAULTS),
-        *(percent(at.get(name)) for name in ("flagged", "sensitivity", "ppv")),
+        points(found["flagged"] and found["flagged"]["value"]),
+        *(estimate_cell(at.get(name), points) for name in ("sensitivity", "ppv")),
     ]
 
 
@@ -116,8 +136,10 @@ def _calibrated(found: Json, in_time: Json | None) -> str:
     ]:
         return f"Its probabilities are {' and '.join(faults)} for these patients."
     recent = timing.ratios(in_time, found["horizon_years"])
-    if in_time and any(map(timing.differs, [*recent, in_time["incidence_change"]])):
+    if any(map(timing.differs, recent)):
         return "Its probabilities fit the years as a whole, but not the latest: do not rely on them yet."
+    if in_time and timing.differs(in_time["incidence_change"]):
+        return "Its probabilities fit so far, but incidence is changing."
     if off or any(fit[name]["high"] - fit[name]["low"] > WIDEST_INTERVAL for name in FAULTS):
         return "There are too few cases to confirm its probabilities."
     if not all(ratio and timing.agrees(ratio) for ratio in recent):

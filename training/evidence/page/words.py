@@ -19,6 +19,10 @@ def target_name(report: Json) -> str:
     return name
 
 
+def reference(report: Json) -> str:
+    return f"{report['name']}@{report['version']}"
+
+
 def not_evaluated(found: Json) -> list[str]:
     """The table row of a horizon without figures."""
     return [span(found["horizon_years"]), f"Not evaluated: {found['not_evaluated']}."]
