@@ -56,7 +56,7 @@ def _entries(report: Json) -> Iterator[tuple[str, str]]:
     if excluded := _criteria(study["target"]["exclude"]):
         yield "Excluded", f"Patients with any of these on record: {excluded}."
 
-    reads = f"It reads diagnoses up to the day of screening, with a window of {study['window_weeks']} weeks."
+    reads = f"It reads the record up to the day of screening, with a window of {study['window_weeks']} weeks."
     ablated = f" Features left out: {', '.join(settings['without'])}." if settings["without"] else ""
     yield "Method", f"{RECIPES[settings['recipe']]} {reads}{ablated}"
     yield "Flag", _flag(report)
