@@ -21,7 +21,7 @@ from zcor.models.errors import (
 if TYPE_CHECKING:
     from zcor.app.library.data import Data, read
     from zcor.app.library.evaluation import EvaluationReport
-    from zcor.app.library.model import Model, load
+    from zcor.app.library.model import Model, Panel, load
     from zcor.app.library.reports import Report
     from zcor.app.library.service import create_app
     from zcor.app.library.simulation import simulate
@@ -33,6 +33,7 @@ else:
         "read": "data",
         "EvaluationReport": "evaluation",
         "Model": "model",
+        "Panel": "model",
         "load": "model",
         "Report": "reports",
         "create_app": "service",
@@ -54,6 +55,6 @@ else:
 # fmt: off
 __all__ = [
     "ArtifactError", "CohortError", "Data", "EvaluationReport", "InputError", "LimitError", "Model",
-    "ModelNotFoundError", "PredictabilityReport", "Report", "ZcorError", "create_app", "load",
+    "ModelNotFoundError", "Panel", "PredictabilityReport", "Report", "ZcorError", "create_app", "load",
     "predictability", "read", "simulate", "train",
 ]

@@ -26,6 +26,7 @@ from zcor.app.api.routes import (
     notes,
     operations,
     page,
+    panel,
     records,
     score,
 )
@@ -54,7 +55,7 @@ def create_app(**settings: Any) -> FastAPI:
     app = FastAPI(
         title="zcor",
         version=version("zcor"),
-        description="Dementia risk, years ahead, from diagnosis codes. A screen, not a diagnosis.",
+        description="Risk of disease, years ahead, from the health record. A screen, not a diagnosis.",
         lifespan=lifespan,
         docs_url=None,  # The framework's pages load scripts from other sites.
         redoc_url=None,
@@ -62,7 +63,19 @@ def create_app(**settings: Any) -> FastAPI:
         # The framework's telemetry would export paths and exception messages.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for routes in (score, history, records, next_diagnoses, models, jobs, audit, notes, operations, page):
+    for routes in (
+        score,
+        panel,
+        history,
+        records,
+        next_diagnoses,
+        models,
+        jobs,
+        audit,
+        notes,
+        operations,
+        page,
+    ):
         app.include_router(routes.router, responses=errors(ERRORS))
     for routes in (fhir, cds_hooks):
         app.include_router(routes.router, responses=errors(ERRORS, OUTCOME))

@@ -113,6 +113,27 @@ class Call:
         headers["Content-Length"] = str(size)
         return StreamingResponse(_pieces(parts), headers=headers, media_type=media_type)
 
+    async def respond_for_each(
+        self, content: bytes, replies: Sequence[Reply], models: Sequence[Loaded[Any]]
+    ) -> Response:
+        """The same for one patient and several models, whose records share the call's id and a commit."""
+        references = [model.artifact.reference for model in models]
+        for each, reference in zip(replies, references, strict=True):
+            if each.tally:
+                self.service.metrics.count_tally(reference, each.tally)
+        if (auditor := self.service.auditor) is not None:
+            make = partial(self._entry, replies[0], references[0])
+            first = await asyncio.to_thread(make) if len(self.body) > MEGABYTE else make()
+            entries = (
+                first._replace(model=reference, results=[each.results[0].decode()], first_position=position)
+                for position, (each, reference) in enumerate(zip(replies, references, strict=True))
+            )
+            await asyncio.gather(*map(auditor.commit, entries))
+        response = await self.respond(Reply(content))
+        if auditor is not None:
+            response.headers["X-Audit-Id"] = self.id
+        return response
+
     def _entry(self, reply: Reply, model: str | None) -> Entry:
         digest, results = self.service.digest_key.copy(), [result.decode() for result in reply.results]
         digest.update(self.body)
@@ -201,8 +222,24 @@ def _load_scorer(artifact: Artifact) -> Scorer:
 
 RISK = ModelKind("risk", _load_scorer)
 
+
+def risk_models(service: Service) -> list[Loaded[Scorer]]:
+    """The default model, in the version that answers by default, and then the other names in order."""
+    default, active = service.models.ready(RISK.name, None), service.models.active
+    first = {default.artifact.manifest.name: default} if default else {}
+    others = (active[name] for name in sorted(active.keys() - first.keys()))
+    return [*first.values(), *(each for each in others if each.artifact.manifest.kind == RISK.name)]
+
+
+async def all_risk_models(request: Request) -> list[Loaded[Scorer]]:
+    if not (models := risk_models(request.scope["zcor"].service)):
+        raise Problem(404, "the service has no risk model")
+    return models
+
+
 KeyedCall = Annotated[Call, Depends(Authenticated(key_holder))]
 """A route's first parameter, so that nothing is read or loaded for a caller without a key."""
 PublicCall = Annotated[Call, Depends(_public_call)]
 Body = Annotated[bytes, Depends(_read_body)]
 RiskModel = Annotated[Loaded[Scorer], Depends(model_of(RISK))]
+RiskModels = Annotated[list[Loaded[Scorer]], Depends(all_risk_models)]

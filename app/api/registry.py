@@ -40,7 +40,7 @@ class InUse(BaseModel):
     versions: dict[str, str] = {}
     """Each name's last version that loaded."""
     defaults: dict[Kind, str] = {}
-    """The names that became the default by being the only one of their kind."""
+    """The names that became the default as the store's own, or as the only one of their kind."""
 
 
 class Registry:
@@ -120,13 +120,20 @@ class Registry:
             names = self.names(kind)
             if in_use.defaults.get(kind) in (*names, *self.refused):
                 self.defaults[kind] = in_use.defaults[kind]
+            elif (recorded := self._recorded_default(kind)) in (*names, *self.refused):
+                self.defaults[kind] = in_use.defaults[kind] = recorded
             elif len(names) == 1 and not self.refused:
                 self.defaults[kind] = in_use.defaults[kind] = names[0]
         if in_use != before:
             self._write_in_use(in_use)
 
+    def _recorded_default(self, kind: Kind) -> str:
+        with suppress(ZcorError):  # A damaged model is among the refused.
+            return self.store.default(kind) or ""
+        return ""
+
     def fault(self) -> str | None:
-        """Why a request that names no model would fail. CDS Hooks cannot name one."""
+        """Why a request that names no model would fail."""
         try:
             for kind in self.defaults:
                 self.find(kind, None)

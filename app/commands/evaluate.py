@@ -11,9 +11,11 @@ from zcor.app.commands.options import (
     DEFAULT_STORE,
     ClusterOption,
     DemoOption,
+    ExcludeOption,
     FairnessOption,
     HeldOutOption,
     ModelOption,
+    OnsetsOption,
     SinceOption,
     StoreOption,
     UntilOption,
@@ -29,6 +31,8 @@ def evaluate(
     held_out: HeldOutOption = False,
     since: SinceOption = None,
     until: UntilOption = None,
+    onsets: OnsetsOption = None,
+    exclude: ExcludeOption = None,
     by: FairnessOption = None,
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the rows judged, as .csv or .parquet.")
@@ -55,7 +59,16 @@ def evaluate(
             refuse_to_overwrite(data.path, predictions)
     loaded = zcor.load(model, store=store, demo=demo)
     output.mkdir(parents=True, exist_ok=True)  # Before the long work, so that a bad path fails at once.
-    report = loaded.evaluate(data, held_out=held_out, since=since, until=until, by=by, cluster=cluster)
+    report = loaded.evaluate(
+        data,
+        held_out=held_out,
+        since=since,
+        until=until,
+        onsets=onsets,
+        exclude=exclude,
+        by=by,
+        cluster=cluster,
+    )
     typer.echo(f"Report: {report.save(output)}", err=True)
     if predictions:
         report.write_predictions(predictions)

@@ -11,8 +11,10 @@ from zcor.app.commands.options import (
     DEFAULT_STORE,
     ClusterOption,
     DemoOption,
+    ExcludeOption,
     FairnessOption,
     HeldOutOption,
+    OnsetsOption,
     SinceOption,
     StoreOption,
     UntilOption,
@@ -102,6 +104,8 @@ def threshold(
     ] = None,
     held_out: HeldOutOption = False,
     until: UntilOption = None,
+    onsets: OnsetsOption = None,
+    exclude: ExcludeOption = None,
     by: FairnessOption = None,
     cluster: ClusterOption = None,
     store: StoreOption = DEFAULT_STORE,
@@ -114,6 +118,8 @@ def threshold(
         within_ages=within_ages.split(",") if within_ages else (),
         held_out=held_out,
         until=until,
+        onsets=onsets,
+        exclude=exclude,
         by=by,
         cluster=cluster,
     )
@@ -132,6 +138,8 @@ def compare(
     held_out: HeldOutOption = False,
     since: SinceOption = None,
     until: UntilOption = None,
+    onsets: OnsetsOption = None,
+    exclude: ExcludeOption = None,
     cluster: ClusterOption = None,
     demo: DemoOption = False,
     store: StoreOption = DEFAULT_STORE,
@@ -144,7 +152,16 @@ def compare(
     if output:
         check_folder(output)
     first, second = (zcor.load(each, store=store, demo=demo) for each in (a, b))
-    report = first.compare(second, data, held_out=held_out, since=since, until=until, cluster=cluster)
+    report = first.compare(
+        second,
+        data,
+        held_out=held_out,
+        since=since,
+        until=until,
+        onsets=onsets,
+        exclude=exclude,
+        cluster=cluster,
+    )
     if output:
         typer.echo(f"Report: {report.save(output)}", err=True)
     if not (judged := [found for found in report.results["horizons"] if not found["not_evaluated"]]):

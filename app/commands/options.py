@@ -29,3 +29,13 @@ FairnessOption = Annotated[
     str | None,
     typer.Option(metavar="A,B", help="Judge fairness by these: sex, age or attributes. Default: sex,age."),
 ]
+OnsetsOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="The outcome, as a table of patient_id and onset_date, in place of codes."
+    ),
+]
+ExcludeOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Leave out the patients in this table's patient_id column."),
+]

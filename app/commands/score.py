@@ -7,7 +7,7 @@ import typer
 
 import zcor
 from zcor.app.commands.data import AsOfOption, Data, takes_data
-from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, DemoOption, ModelOption, StoreOption
+from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, DemoOption, StoreOption
 
 
 @takes_data
@@ -15,7 +15,12 @@ def score(
     data: Data,
     output: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet or .ndjson.")],
     demo: DemoOption = False,
-    model: ModelOption = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="ZCOR_MODEL", metavar="NAME[@VERSION]", help="The risk model. Repeat it for several."
+        ),
+    ] = None,
     as_of: AsOfOption = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add what drives each risk.")] = False,
     meds: Annotated[
@@ -25,9 +30,9 @@ def score(
     cluster: ClusterOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Score every patient in DATA: one row each, in input order."""
+    """Score every patient in DATA: one row for each patient and model, in input order."""
     from zcor.models.risk.results import writer_for
 
     writer_for(output)  # Before the demo is trained, so that a wrong ending fails at once.
-    loaded = zcor.load(model, store=store, demo=demo)
+    loaded = zcor.load(model or None, store=store, demo=demo)
     loaded.write_scores(data, output, as_of=as_of, explain=explain, meds=meds, cluster=cluster)

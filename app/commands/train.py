@@ -7,7 +7,18 @@ import typer
 
 import zcor
 from zcor.app.commands.data import Data, takes_data
-from zcor.app.commands.options import DEFAULT_STORE, ClusterOption, FairnessOption, StoreOption, UntilOption
+from zcor.app.commands.options import (
+    DEFAULT_STORE,
+    ClusterOption,
+    ExcludeOption,
+    FairnessOption,
+    OnsetsOption,
+    StoreOption,
+    UntilOption,
+)
+from zcor.models.icd.sources import OWN_TABLES
+
+_BUILT_IN = ", ".join(sorted(path.stem for path in (OWN_TABLES / "targets").glob("*.toml")))
 
 
 @takes_data
@@ -15,16 +26,25 @@ def train(
     data: Data,
     name: Annotated[str | None, typer.Option(help="The model's name. Default: the target's.")] = None,
     target: Annotated[
-        str | None,
-        typer.Option(help="dementia (the default), adrd, adrd-paper, adrd-expanded, mci or FILE.toml."),
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|FILE.toml", help=f"Repeat it for several: {_BUILT_IN}. Default: dementia."
+        ),
     ] = None,
-    drugs: Annotated[bool, typer.Option("--drugs", help="A dementia drug counts as the diagnosis.")] = False,
+    drugs: Annotated[
+        bool, typer.Option("--drugs", help="A drug given for little else counts as the diagnosis.")
+    ] = False,
+    confirm_days: Annotated[
+        int | None, typer.Option(metavar="DAYS", help="A case needs a second code at least this much later.")
+    ] = None,
     horizons: Annotated[
         str | None, typer.Option(metavar="YEARS", help="From 0 to 10, with commas. Default: 1,5.")
     ] = None,
     recipe: Annotated[Literal["default", "paper"] | None, typer.Option(help="Which model to fit.")] = None,
     window_weeks: Annotated[int | None, typer.Option(help="The inference window. Default: 104.")] = None,
     until: UntilOption = None,
+    onsets: OnsetsOption = None,
+    exclude: ExcludeOption = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same model. Default: 0.")] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE.toml", help="These and further settings.")
@@ -33,11 +53,14 @@ def train(
     cluster: ClusterOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Train a risk model on DATA, and store it with its report."""
-    model = zcor.train(
+    """Train a risk model on DATA for each target, and store it with its report."""
+    trained = zcor.train(
         data,
         name,
-        target=target,
+        target=target or None,
+        confirm_days=confirm_days,
+        onsets=onsets,
+        exclude=exclude,
         drugs=drugs or None,
         horizons=None if horizons is None else horizons.split(","),
         recipe=recipe,
@@ -49,4 +72,5 @@ def train(
         store=store,
         cluster=cluster,
     )
-    typer.echo(model.reference)
+    for model in trained if isinstance(trained, zcor.Panel) else [trained]:
+        typer.echo(model.reference)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from zcor.models.errors import InputError
-from zcor.models.readers.options import DateOrder, ReadOptions, parse_as_of, parse_names
+from zcor.models.readers.options import DateOrder, Order, ReadOptions, parse_as_of, parse_names
 
 if TYPE_CHECKING:
     from zcor.models.readers.dataset import Dataset
@@ -61,6 +61,10 @@ class Data:
         """The same data with these attributes too. If any is new, the source is read again."""
         keep = parse_names((*self.kept, *parse_names(names)))
         return self if keep == self.kept else Data(self._source, replace(self._options, keep=keep))
+
+    @property
+    def date_order(self) -> Order:
+        return self._options.date_order
 
     def __repr__(self) -> str:
         if self._held is None:

@@ -22,6 +22,7 @@ from zcor.models.readers.options import parse_date, parse_names
 from zcor.models.readers.tables.safe_csv import write_csv
 from zcor.models.store.artifact import REPORT, Artifact
 from zcor.models.store.store import Store
+from zcor.training.cohorts.review import Review
 from zcor.training.evidence.fairness import BUILT_IN, labels_of
 from zcor.training.evidence.page import comparison
 from zcor.training.evidence.predictions import MODEL, Predictions
@@ -37,8 +38,8 @@ def groupings(data: Data | str | Path, by: Names) -> tuple[Data, tuple[str, ...]
     return as_data(data).keeping(name for name in names if name not in BUILT_IN), names
 
 
-def scope(held_out: bool, since: Day, until: Day, by: tuple[str, ...] = ()) -> Scope:
-    return Scope(held_out, parse_date(since), parse_date(until), by)
+def scope(held_out: bool, since: Day, until: Day, by: tuple[str, ...], review: Review) -> Scope:
+    return Scope(held_out, parse_date(since), parse_date(until), by, review)
 
 
 def set_threshold(

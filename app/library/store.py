@@ -1,11 +1,13 @@
 """The user's store, with the demo models behind it when they are asked for."""
 
+import hashlib
 import os
 from importlib.metadata import version
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+import zcor
 from zcor.app.console import log, progress_bar
 from zcor.models.files import atomically
 from zcor.models.store import DEFAULT_STORE
@@ -21,7 +23,7 @@ def open_store(root: str | Path | None, demo: bool = False) -> Store:
 
 def demo_store() -> Path:
     """The demo models are cached apart, so that they can never answer without being asked for."""
-    cache = user_cache_path("zcor") / f"demo-{version('zcor')}"
+    cache = user_cache_path("zcor") / f"demo-{version('zcor')}-{_code_digest()}"
     if not cache.exists():
         from zcor.training.demo import train_demo
 
@@ -33,6 +35,16 @@ def demo_store() -> Path:
             if not cache.exists():  # Else another process trained them meanwhile.
                 raise
     return cache
+
+
+def _code_digest() -> str:
+    """Of all that makes the demo, since a checkout changes while its version number stays."""
+    digest = hashlib.sha256()
+    for package in ("models", "training"):
+        for file in sorted((Path(zcor.__file__).parent / package).rglob("*")):
+            if file.suffix in (".py", ".toml", ".html", ".css"):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def advise_promotion(store: Store, artifact: Artifact) -> None:

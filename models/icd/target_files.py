@@ -42,6 +42,10 @@ def load_target(name_or_path: str | Path, drugs: bool = False) -> Target:
     return target
 
 
+def is_built_in(target: Target) -> bool:
+    return target.name in BUILT_IN_TARGETS and target.ranges() == _built_in(target.name).ranges()
+
+
 def stored_target(stored: Any) -> Any:
     """A manifest's target, with the meaning that 0.1.0 did not store. Its codes and drugs are unchanged."""
     if not isinstance(stored, Mapping) or "title" in stored:

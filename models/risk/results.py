@@ -4,22 +4,30 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Protocol
 
 import orjson
 
 from zcor.models.errors import InputError
 from zcor.models.files import atomically
-from zcor.models.risk.scores import Scores
+from zcor.models.risk.scores import RiskAnswer
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-Writer = Callable[[Iterator[Scores], IO[bytes]], None]
+class Scored(Protocol):
+    """A shard, scored by one model or by several."""
+
+    def answers(self) -> list[RiskAnswer]: ...
+
+    def table(self) -> "pl.DataFrame": ...
 
 
-def write_results(shards: Iterable[Scores], path: Path, write: Writer | None = None) -> None:
+Writer = Callable[[Iterator[Scored], IO[bytes]], None]
+
+
+def write_results(shards: Iterable[Scored], path: Path, write: Writer | None = None) -> None:
     """The format follows the file's ending. The file appears only when it is complete."""
     write = write or writer_for(path)
     with atomically(path) as draft, draft.open("wb") as file:
@@ -63,14 +71,13 @@ def meds_writer(path: Path, horizon: int, horizons: tuple[int, ...], labels: Pat
         raise InputError(f"--meds takes one of the model's horizons: {', '.join(map(str, horizons))}")
     asked = read_labels(labels) if labels else None
 
-    def tables(shards: Iterable[Scores]) -> Iterator["pl.DataFrame"]:
+    def tables(shards: Iterable[Scored]) -> Iterator["pl.DataFrame"]:
         first = 0
-        for scores in shards:
-            own = None if asked is None else asked.slice(first, len(scores.ids))
-            yield predictions(scores.table(), horizon, own)
-            first += len(scores.ids)
+        for table in (scores.table() for scores in shards):
+            yield predictions(table, horizon, None if asked is None else asked.slice(first, len(table)))
+            first += len(table)
 
-    def write(shards: Iterator[Scores], file: IO[bytes]) -> None:
+    def write(shards: Iterator[Scored], file: IO[bytes]) -> None:
         # The schema allows no other columns, so the model is named in the file's metadata.
         first = next(shards)
         row = first.table().row(0, named=True)
@@ -80,19 +87,19 @@ def meds_writer(path: Path, horizon: int, horizons: tuple[int, ...], labels: Pat
     return write
 
 
-def _ndjson(shards: Iterator[Scores], file: IO[bytes]) -> None:
+def _ndjson(shards: Iterator[Scored], file: IO[bytes]) -> None:
     for scores in shards:
         file.writelines(orjson.dumps(answer, option=orjson.OPT_APPEND_NEWLINE) for answer in scores.answers())
 
 
-def _csv(shards: Iterator[Scores], file: IO[bytes]) -> None:
+def _csv(shards: Iterator[Scored], file: IO[bytes]) -> None:
     from zcor.models.readers.tables.safe_csv import write_csv
 
     for place, scores in enumerate(shards):
         write_csv(scores.table(), file, include_header=place == 0)
 
 
-def _parquet(shards: Iterator[Scores], file: IO[bytes]) -> None:
+def _parquet(shards: Iterator[Scored], file: IO[bytes]) -> None:
     _write_tables((scores.table() for scores in shards), file)
 
 

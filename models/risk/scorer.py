@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from zcor.models.compiled import Bools
-from zcor.models.predictability.profile import profiles
+from zcor.models.predictability.profile import Profiles, profiles
 from zcor.models.records.histories import Histories, Named
 from zcor.models.records.requests import PatientRecord, from_records
 from zcor.models.risk import explanation
@@ -35,7 +35,8 @@ class Scorer:
             "demo": manifest.demo,
         }
 
-    def score(self, histories: Histories, explain: bool = False) -> Scores:
+    def score(self, histories: Histories, explain: bool = False, measures: Profiles | None = None) -> Scores:
+        """`measures` are the histories' profiles, where another model has worked them out already."""
         model, as_of = self.model, histories.patients.as_of
         risks = model.risks(histories, np.arange(len(histories)), as_of)
         notices = find_notices(model.study, histories, risks.checked)
@@ -43,7 +44,13 @@ class Scorer:
             for patient in np.flatnonzero(patients & (risks.checked.reason == 0)).tolist():
                 notices.setdefault(patient, []).append(notice)
         scores = Scores(
-            self.identity, model.horizons, histories.ids, as_of, risks, profiles(histories), notices
+            self.identity,
+            model.horizons,
+            histories.ids,
+            as_of,
+            risks,
+            measures or profiles(histories),
+            notices,
         )
         scores.attributes = histories.attributes
         if explain:

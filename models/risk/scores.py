@@ -67,20 +67,30 @@ class PredictabilityBounds(TypedDict):
     shuffled: float | None
 
 
-class RiskAnswer(TypedDict):
+class Subject(TypedDict):
     patient_id: str
     as_of: IsoDate | None
+
+
+class Measures(TypedDict):
+    entropy: dict[Level, Entropies]
+    predictability: dict[Level, PredictabilityBounds]
+
+
+class ModelAnswer(Subject):
     model: RiskModelIdentity
     status: Annotated[Status, Field(description="Unless `scored`, `risk` is empty and a notice says why.")]
     risk: list[HorizonRisk]
     sequence_likelihood_defects: Annotated[
         dict[str, float], Field(description="By category, in bits a week, for the first horizon.")
     ]
-    entropy: dict[Level, Entropies]
-    predictability: dict[Level, PredictabilityBounds]
     notices: list[Notice]
     explanation: NotRequired[Annotated[Explanation | None, Field(description="With `explain=true`.")]]
     attributes: NotRequired[Annotated[dict[str, str | None], Field(description="In a file, with `--keep`.")]]
+
+
+class RiskAnswer(ModelAnswer, Measures):
+    pass
 
 
 STATUS_NAMES = [STATUSES[status] for status in STATUS_OF_REASON]
@@ -113,21 +123,30 @@ class Scores:
 
     def answers(self) -> list[RiskAnswer]:
         """Each patient's HTTP response."""
+        answers: list[Any] = self.results()
+        for i, answer in enumerate(answers):
+            answer.update(self.measures(i))
+        return answers
+
+    def measures(self, patient: int) -> Measures:
+        invalid = self.risks.checked.reason.item(patient) == Reason.INVALID
+        found: Any = ({}, {}) if invalid else self.profiles.answer(patient)
+        return {"entropy": found[0], "predictability": found[1]}
+
+    def results(self) -> list[ModelAnswer]:
+        """The part of each answer that is this model's own."""
         answers = []
         risks, days = self.risks, self.as_of.tolist()
         for i, reason in enumerate(risks.checked.reason.tolist()):
-            measures: Any = ({}, {}) if reason == Reason.INVALID else self.profiles.answer(i)
             defects = {} if reason else dict(zip(CATEGORIES, risks.defects[i].tolist(), strict=True))
             as_of = to_date(days[i])
-            answer: RiskAnswer = {
+            answer: ModelAnswer = {
                 "patient_id": self.ids[i],
                 "as_of": as_of.isoformat() if as_of else None,
                 "model": self.model,
                 "status": STATUS_NAMES[reason],
                 "risk": [] if reason else risk_by_horizon(self.horizons, risks.figures[i]),
                 "sequence_likelihood_defects": defects,
-                "entropy": measures[0],
-                "predictability": measures[1],
                 "notices": self.notices.get(i, []),
             }
             if self.explanations is not None:
@@ -137,7 +156,7 @@ class Scores:
             answers.append(answer)
         return answers
 
-    def table(self, measures: bool = True) -> "pl.DataFrame":
+    def table(self, measures: bool = True, horizons: Sequence[int] = ()) -> "pl.DataFrame":
         """The answers flattened, one row a patient. `measures` are the defects, entropies and bounds."""
         import polars as pl
 
@@ -149,9 +168,11 @@ class Scores:
             "model": pl.lit(f"{self.model['name']}@{self.model['version']}"),
             "demo": pl.lit(self.model["demo"]),
         }
-        for h, years in enumerate(self.horizons):
+        own = dict(zip(self.horizons, risks.figures.transpose(1, 2, 0), strict=True))
+        for years in horizons or self.horizons:
+            figures = own[years] if years in own else np.full_like(own[self.horizons[0]], np.nan)
             for place, name in enumerate(FIGURES):
-                values = pl.Series(risks.figures[:, h, place], nan_to_null=True)
+                values = pl.Series(figures[place], nan_to_null=True)
                 if years or not PROBABILITY <= place <= REFERENCE:
                     columns[f"{name}_{years}y"] = values
                 if place == THRESHOLD_RATIO:

@@ -22,6 +22,8 @@ from zcor.models.store.artifact import (
 )
 from zcor.models.store.promotions import ACTIVE, Promotion, activate, read_history, unproven
 
+DEFAULT = ".default"
+
 
 class Listing(NamedTuple):
     name: str
@@ -104,8 +106,8 @@ class Store:
         return Artifact.open(self._folder(name) / (version or self.active(name)))
 
     def resolve(self, kind: Kind, reference: str | None) -> Artifact:
-        """The model named, else the only one of its kind."""
-        if reference is None:
+        """The model named, else the store's default, else the only one of its kind."""
+        if reference is None and (reference := self.default(kind)) is None:
             names = self.names(kind) or [name for name in self.waiting() if self._kind(name) == kind][:1]
             if not names:
                 raise ModelNotFoundError(f"the store has no {kind} model: train or import one, or use --demo")
@@ -118,6 +120,16 @@ class Store:
         if artifact.manifest.kind != kind:
             raise ModelNotFoundError(f"{artifact.reference} is a {artifact.manifest.kind} model, not {kind}")
         return artifact
+
+    def default(self, kind: Kind) -> str | None:
+        """The name that answers when none is given, where the store has recorded one."""
+        file = self.root / DEFAULT
+        name = file.read_text(errors="replace").strip() if file.is_file() else None
+        return name if name and name in self.names() and self._kind(name) == kind else None
+
+    def set_default(self, name: str) -> None:
+        with atomically(self.root / DEFAULT, shared=True) as draft:
+            draft.write_text(name + "\n")
 
     def check_name(self, name: str, kind: Kind) -> None:
         """Refuse a name that `save` would refuse, before long work starts."""

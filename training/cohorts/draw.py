@@ -1,13 +1,14 @@
 """Drawing several cohorts in three passes over the shards, in memory that does not grow with the data."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial, reduce
-from typing import TypeVar
+from functools import lru_cache, partial, reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from zcor.models.compiled import Ints
 from zcor.models.parallel import map_shards
 from zcor.models.progress import Progress, silent
 from zcor.models.readers.dataset import Dataset
@@ -16,6 +17,7 @@ from zcor.models.risk.study import Study
 from zcor.training.cohorts.cohort import Cohort, Cohorts, Rows, gather
 from zcor.training.cohorts.follow_up import FollowUp, record_span
 from zcor.training.cohorts.paper import Paper
+from zcor.training.cohorts.review import NO_REVIEW, Review
 from zcor.training.cohorts.sampling import Request, Tally
 from zcor.training.cohorts.screening import Screening
 from zcor.training.cohorts.splits import Part, split_patients
@@ -28,31 +30,20 @@ STRAY_SHARE, STRAY_DAYS = 0.001, 30
 DESIGNS: dict[str, type[Screening | Paper]] = {"screening": Screening, "paper": Paper}
 
 
+class Plan(NamedTuple):
+    """The cohorts of one target. A screening request cannot have horizon 0."""
+
+    study: Study
+    sets: Sequence[Sequence[Request]]
+    review: Review = NO_REVIEW
+
+
 def draw_cohorts(
-    dataset: Dataset,
-    study: Study,
-    seed: int,
-    requests: Sequence[Request],
-    progress: Progress = silent,
-    cluster: str | None = None,
+    dataset: Dataset, study: Study, seed: int, requests: Sequence[Request], progress: Progress = silent
 ) -> list[Cohort]:
-    """One cohort for each request. A screening request cannot have horizon 0."""
-
-    def over_shards(function: Callable[[Histories], Result], description: str) -> Iterable[Result]:
-        return progress(map_shards(function, dataset.shards, cluster), description, len(dataset.shards))
-
-    # The test patients set nothing, not even where the data ends.
-    part: Part = "development" if any(request.part == "development" for request in requests) else "all"
-    last_days = over_shards(partial(_last_days, seed, part), "Finding the end of follow-up")
-    last_day = min(_end_of_data(sum(last_days, Counter())), dataset.last_day)
-
-    work = _Work(study, seed, [DESIGNS[each.design](each, *each.period(last_day)) for each in requests])
-    tallies = reduce(_add, over_shards(work.survey, "Counting the cohorts"))
-    samples = zip(*over_shards(partial(work.sample, tallies), "Sampling the cohorts"), strict=True)
-    return [
-        design.cohort(*gather(sample), tally)
-        for design, sample, tally in zip(work.designs, samples, tallies, strict=True)
-    ]
+    """One cohort for each request."""
+    sets = draw_cohort_sets(dataset, study, seed, [[each] for each in requests], progress)
+    return [cohort for drawn in sets for cohort in drawn.values()]
 
 
 def draw_cohort_sets(
@@ -62,19 +53,52 @@ def draw_cohort_sets(
     sets: Sequence[Sequence[Request]],
     progress: Progress = silent,
     cluster: str | None = None,
+    review: Review = NO_REVIEW,
 ) -> list[Cohorts]:
     """For each set of requests, its cohorts by design."""
-    drawn = iter(
-        draw_cohorts(dataset, study, seed, [each for some in sets for each in some], progress, cluster)
+    return draw_plans(dataset, [Plan(study, sets, review)], seed, progress, cluster)[0]
+
+
+def draw_plans(
+    dataset: Dataset,
+    plans: Sequence[Plan],
+    seed: int,
+    progress: Progress = silent,
+    cluster: str | None = None,
+) -> list[list[Cohorts]]:
+    """The same for several targets, in the same three passes."""
+
+    def over_shards(function: Callable[[Histories], Result], description: str) -> Iterable[Result]:
+        return progress(map_shards(function, dataset.shards, cluster), description, len(dataset.shards))
+
+    requests = [(n, each) for n, plan in enumerate(plans) for some in plan.sets for each in some]
+    # The test patients set nothing, not even where the data ends.
+    part: Part = "development" if any(each.part == "development" for _, each in requests) else "all"
+    ends, matches = Counter[int](), np.zeros((len(plans), 2), np.int64)
+    for days, matched in over_shards(partial(_first_look, plans, seed, part), "Finding the end of follow-up"):
+        ends, matches = ends + days, matches + matched
+    remarks = [plan.review.checked(matched) for plan, matched in zip(plans, matches, strict=True)]
+    last_day = min(_end_of_data(ends), dataset.last_day)
+
+    work = _Work(
+        plans, seed, [(n, DESIGNS[each.design](each, *each.period(last_day))) for n, each in requests]
     )
-    return [{request.design: next(drawn) for request in some} for some in sets]
+    tallies = reduce(_add, over_shards(work.survey, "Counting the cohorts"))
+    samples = zip(*over_shards(partial(work.sample, tallies), "Sampling the cohorts"), strict=True)
+    cohorts = []
+    for (n, design), sample, tally in zip(work.designs, samples, tallies, strict=True):
+        cohorts.append(design.cohort(*gather(sample), tally))
+        cohorts[-1].assumptions += remarks[n]
+    drawn = iter(cohorts)
+    return [[{each.design: next(drawn) for each in some} for some in plan.sets] for plan in plans]
 
 
 @dataclass
 class _Work:
-    study: Study
+    plans: Sequence[Plan]
     seed: int
-    designs: list[Screening | Paper]
+    designs: list[tuple[int, Screening | Paper]]
+    """Each with the place of its plan."""
 
     def survey(self, histories: Histories) -> list[Tally]:
         return [design.survey(follow_up) for design, follow_up in self._follow(histories)]
@@ -83,15 +107,23 @@ class _Work:
         followed = zip(self._follow(histories), tallies, strict=True)
         return [design.sample(follow_up, tally) for (design, follow_up), tally in followed]
 
-    def _follow(self, histories: Histories) -> list[tuple[Screening | Paper, FollowUp]]:
-        follow = cache(partial(FollowUp, histories, self.study, split_patients(histories.ids, self.seed)))
-        return [(design, follow(design.first_day, design.last_day)) for design in self.designs]
+    def _follow(self, histories: Histories) -> Iterator[tuple[Screening | Paper, FollowUp]]:
+        split = split_patients(histories.ids, self.seed)
+
+        @lru_cache(1)  # The designs that share a period are adjacent.
+        def follow(n: int, first_day: int, last_day: int) -> FollowUp:
+            return FollowUp(histories, self.plans[n].study, split, first_day, last_day, self.plans[n].review)
+
+        return ((design, follow(n, design.first_day, design.last_day)) for n, design in self.designs)
 
 
-def _last_days(seed: int, part: Part, histories: Histories) -> Counter[int]:
-    """How many patients' records end on each day."""
+def _first_look(
+    plans: Sequence[Plan], seed: int, part: Part, histories: Histories
+) -> tuple[Counter[int], Ints]:
+    """How many patients' records end on each day, and how many are on each plan's lists."""
     days = record_span(histories)[1][split_patients(histories.ids, seed).within(part)]
-    return Counter(days[days != NO_DATE].tolist())
+    matches = np.array([plan.review.matches(histories.ids) for plan in plans])
+    return Counter(days[days != NO_DATE].tolist()), matches
 
 
 def _end_of_data(last_days: Counter[int]) -> int:

@@ -98,8 +98,8 @@ class Paper:
         """Each case's index date, and every date that a control could take."""
         among = follow_up.split.within(self.request.part) & _long_enough(follow_up)
 
-        case = np.flatnonzero(among & (follow_up.onset != NEVER) & (follow_up.onset > follow_up.start))
-        case_day = (follow_up.onset[case] - horizon_days(years) - 1).astype(np.int32)
+        case = np.flatnonzero(among & (follow_up.onset != NEVER) & (follow_up.first_sign > follow_up.start))
+        case_day = (follow_up.first_sign[case] - horizon_days(years) - 1).astype(np.int32)
         eligible = follow_up.eligibility.check(follow_up.histories, case, case_day).reason == Reason.NONE
         # No control can have a later index date, so a later one would mark a case.
         eligible &= (case_day + horizon_days(years + 1) <= self.last_day) & (case_day >= self.first_day)

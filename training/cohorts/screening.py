@@ -85,11 +85,11 @@ class Screening:
         kept = spread_draws(follow_up.split.draw[rows.patient], rows.ordinal) < rate
         rows, rate = _Candidates._make(column[kept] for column in rows), rate[kept]
 
-        uncensored = _uncensored(tally["exits"])
+        in_view = uncensored(tally["exits"])
         weight = np.zeros(rows.known.shape)
         for h, years in enumerate(self.request.horizons):
-            usable = rows.known[:, h] & (uncensored[h, rows.age_band, horizon_days(years)] >= MIN_UNCENSORED)
-            chance = uncensored[h, rows.age_band, rows.days_in_view[:, h]] * rate
+            usable = rows.known[:, h] & (in_view[h, rows.age_band, horizon_days(years)] >= MIN_UNCENSORED)
+            chance = in_view[h, rows.age_band, rows.days_in_view[:, h]] * rate
             weight[usable, h] = 1 / chance[usable]
         follow = rows.to_onset, rows.to_competing, rows.followed
         sample = Rows(rows.patient, rows.day, *follow, 1 / rate, rows.case & (weight > 0), weight)
@@ -156,9 +156,9 @@ class Screening:
                 "The data records no deaths, so those who died count as lost to follow-up. Probabilities "
                 "then describe people who stay alive, and are too high where death is common."
             )
-        uncensored = _uncensored(tally["exits"])
+        in_view = uncensored(tally["exits"])
         for h, years in enumerate(self.request.horizons):
-            if len(thin := np.flatnonzero(uncensored[h, :, horizon_days(years)] < MIN_UNCENSORED)):
+            if len(thin := np.flatnonzero(in_view[h, :, horizon_days(years)] < MIN_UNCENSORED)):
                 ages = ", ".join(str(band * AGE_BAND_YEARS) for band in thin)
                 assumptions.append(
                     f"At {years} years, under {MIN_UNCENSORED:.0%} stay in view in the age bands from "
@@ -167,7 +167,7 @@ class Screening:
         return assumptions
 
 
-def _uncensored(exits: Ints) -> Floats:
+def uncensored(exits: Ints) -> Floats:
     """The Kaplan-Meier chance of still being in view on each day: [horizons, age bands, days]."""
     censored, resolved = exits[:, 0], exits[:, 1]
     remaining = (censored + resolved)[..., ::-1].cumsum(axis=-1)[..., ::-1]

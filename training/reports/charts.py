@@ -4,6 +4,7 @@ import base64
 import io
 import math
 from collections.abc import Callable
+from threading import Lock
 from typing import Any
 
 import matplotlib
@@ -24,6 +25,8 @@ INK, GREY, PALE = "#1c2733", "#6b7785", "#e4e8ec"
 PAGE_WIDTH = 10.0
 """Inches. Every figure spans the page, so that type has the same size in all."""
 LEGEND_COLUMNS = 6
+_DRAWING = Lock()
+"""Matplotlib's settings are the process's, and several models may be trained at once."""
 
 STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
@@ -70,7 +73,7 @@ def chart(
     height: float = 3.2,
 ) -> Figure:
     """Call `draw` with one `Axes` for each panel, row by row. What it labels goes in a legend below them."""
-    with matplotlib.rc_context(STYLE):
+    with _DRAWING, matplotlib.rc_context(STYLE):
         figure = matplotlib.figure.Figure(figsize=(PAGE_WIDTH, height))
         panels = list(figure.subplots(rows, columns, squeeze=False).flat)
         draw(*panels)

@@ -9,7 +9,7 @@ from zcor.models.readers.dataset import Dataset
 from zcor.models.risk.storage import from_artifact
 from zcor.models.store.artifact import REPORT, Artifact
 from zcor.training.cohorts.cohort import Cohort
-from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.draw import draw_cohort_sets
 from zcor.training.cohorts.splits import split_patients
 from zcor.training.evidence.assessment import FIGURES
 from zcor.training.evidence.comparison import compare
@@ -37,7 +37,9 @@ def compare_models(
         raise InputError(f"{a.reference} and {b.reference} have no horizon in common")
     settings = scope.settings(a, models[0])
     request = scope.requests(settings)[-1 if any(horizons) else 0]._replace(horizons=horizons)
-    (cohort,) = draw_cohorts(dataset, scope.study(a, models[0]), settings.seed, [request], progress, cluster)
+    study = scope.study(a, models[0])
+    (drawn,) = draw_cohort_sets(dataset, study, settings.seed, [[request]], progress, cluster, scope.review)
+    cohort = drawn[request.design]
     if scope.held_out:  # Another seed holds out other patients.
         unseen = split_patients(cohort.histories.ids, b.manifest.details["settings"]["seed"]).within("test")
         cohort = cohort.take(unseen[cohort.rows.patient])

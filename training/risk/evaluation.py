@@ -21,6 +21,7 @@ from zcor.models.store.artifact import Artifact, Manifest
 from zcor.models.store.store import Store, new_version
 from zcor.training.cohorts.cohort import Cohort, main_cohort
 from zcor.training.cohorts.draw import draw_cohort_sets
+from zcor.training.cohorts.review import NO_REVIEW, Review
 from zcor.training.cohorts.sampling import Request
 from zcor.training.cohorts.splits import FOLDS, split_patients
 from zcor.training.evidence import timing
@@ -49,6 +50,7 @@ class Scope:
     until: date | None = None
     """Nothing after this day is known."""
     by: Sequence[str] = ()
+    review: Review = NO_REVIEW
 
     def __post_init__(self) -> None:
         if self.since and self.until and self.since >= self.until:
@@ -96,6 +98,7 @@ class Evaluation:
             [requests, latest],
             progress,
             cluster,
+            scope.review,
         )
         self._data = describe_data(dataset, self._cohorts)
         self._card = Card(
@@ -130,7 +133,8 @@ class Evaluation:
     ) -> Trained:
         """A new version that differs only in its flags. `rule` is from `threshold_rule`."""
         changed = TrainingSettings.model_validate({**dict(self._settings), **rule})
-        model = with_thresholds(self._model, dataset, main_cohort(self._cohorts).last_day, changed, cluster)
+        day = main_cohort(self._cohorts).last_day
+        model = with_thresholds(self._model, dataset, day, changed, cluster, self.scope.review)
         settings = self._card.settings | dict(rule)
         card = replace(self._card, settings=settings, threshold=self._data, version=new_version())
         assessment = self._write_up(model, self._predict(model), self._with_overlap(card))
@@ -217,6 +221,11 @@ def cautions(
         yield "This is a demo model, trained on simulated patients. It is not for clinical use."
     if model.is_outdated:
         yield RETRAIN["message"]
+    if model.study.onset_table != bool(scope.review.onsets):
+        outcome = "the site's table of onsets" if scope.review.onsets else "the target's codes"
+        yield f"The outcome here is {outcome}, which is not the outcome that the model learnt."
+    if manifest.details.get("excluded_list") and not scope.review.excluded:
+        yield "Training left out a list of patients, and no such list was given here: use --exclude."
     trained_on = manifest.details["data"]
     if not _overlap(data, trained_on):
         return

@@ -1,5 +1,6 @@
 """Everything that decides what `zcor train` fits, from its flags and its `--config` file."""
 
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -35,6 +36,8 @@ class TrainingSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     study: Study
+    drugs: bool = False
+    """The target's treatments count as the diagnosis."""
     recipe: Literal["default", "paper"] = "default"
     seed: int = Field(0, ge=0)
     threshold: Literal["specificity", "f1", "share"] = "specificity"
@@ -81,18 +84,41 @@ class TrainingSettings(BaseModel):
 
 
 def read_settings(config: Path | None = None, **flags: Any) -> TrainingSettings:
+    (settings,) = settings_by_target(config, **flags)
+    return settings
+
+
+def settings_by_target(config: Path | None = None, **flags: Any) -> list[TrainingSettings]:
     """The file has the keys of `TrainingSettings` and `Study`. A flag that is not None overrides it."""
     values: dict[str, Any] = {}
     if config:
         values = read_toml(config)
-        if values.get("target", DEFAULT_TARGET) not in BUILT_IN_TARGETS:
-            values["target"] = config.parent / str(values["target"])
+        if "onset_table" in values:
+            raise InputError("setting onset_table: give the table itself, with --onsets")
+        values["target"] = [
+            each if each in BUILT_IN_TARGETS else config.parent / str(each) for each in _targets(values)
+        ]
     values |= {name: value for name, value in flags.items() if value is not None}
     if isinstance(until := values.get("until"), str):  # Pydantic would take 2020 for seconds since 1970.
         values["until"] = parse_date(until)
-    if not isinstance(drugs := values.pop("drugs", False), bool):
+    if not isinstance(drugs := values.get("drugs", False), bool):
         raise InputError("setting drugs: give true or false, without quotes")
-    values["target"] = load_target(values.get("target", DEFAULT_TARGET), drugs)
+    targets = [load_target(each, drugs) for each in _targets(values)]
+    if len({target.name.lower() for target in targets}) < len(targets):
+        raise InputError("two of the targets have the same name")
+    if (days := values.pop("confirm_days", None)) and values.get("onset_table"):
+        raise InputError("a table of onsets is the outcome itself, so confirm_days cannot be given too")
+    confirming = {} if days is None else {"confirm_days": days}
+    return [_validated(values | {"target": target.model_dump() | confirming}) for target in targets]
+
+
+def _targets(values: dict[str, Any]) -> Sequence[Any]:
+    if not (named := values.get("target", DEFAULT_TARGET)):
+        raise InputError("setting target: name at least one")
+    return named if isinstance(named, list | tuple) else [named]
+
+
+def _validated(values: dict[str, Any]) -> TrainingSettings:
     study = {name: values.pop(name) for name in Study.model_fields if name in values}
     return checked_settings({"study": study, **values})
 
@@ -102,6 +128,8 @@ def checked_settings(values: dict[str, Any]) -> TrainingSettings:
         return TrainingSettings.model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
-        name = ".".join(part for part in fault["loc"] if isinstance(part, str) and part != "study")
+        name = ".".join(
+            part for part in fault["loc"] if isinstance(part, str) and part not in ("study", "target")
+        )
         cause = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
         raise InputError(f"setting {name}: {cause}" if name else cause) from None

@@ -16,6 +16,7 @@ from zcor.models.records.histories import SEXES, Histories, to_date
 from zcor.models.risk.calibration import AGES
 from zcor.models.risk.model import RiskModel
 from zcor.training.cohorts.cohort import age_on
+from zcor.training.cohorts.review import NO_REVIEW, Review
 from zcor.training.risk.settings import TrainingSettings, checked_settings
 from zcor.training.risk.sufficiency import MIN_OF_A_SEX
 
@@ -79,10 +80,15 @@ def threshold_rule(
 
 
 def with_thresholds(
-    model: RiskModel, dataset: Dataset, day: int, settings: TrainingSettings, cluster: str | None = None
+    model: RiskModel,
+    dataset: Dataset,
+    day: int,
+    settings: TrainingSettings,
+    cluster: str | None = None,
+    review: Review = NO_REVIEW,
 ) -> RiskModel:
     """The same model, with thresholds set on everyone who gets a risk on `day`. It needs no outcomes."""
-    shards = map_shards(partial(_score, model, day), dataset.shards, cluster)
+    shards = map_shards(partial(_score, model, day, review), dataset.shards, cluster)
     sex, age, score, chance = map(np.concatenate, zip(*shards, strict=True))
     threshold = model.calibration.threshold.copy()
     for name in model.study.sexes:
@@ -98,10 +104,13 @@ def with_thresholds(
     return replace(model, calibration=model.calibration._replace(threshold=threshold))
 
 
-def _score(model: RiskModel, day: int, histories: Histories) -> tuple[Ints, Floats, Floats, Floats]:
+def _score(
+    model: RiskModel, day: int, review: Review, histories: Histories
+) -> tuple[Ints, Floats, Floats, Floats]:
     as_of = np.full(len(histories), day, np.int32)
     risks = model.risks(histories, np.arange(len(histories)), as_of)
     scored, patients = risks.checked.reason == 0, histories.patients
+    scored &= ~review.is_excluded(histories.ids) & (review.onset_days(histories.ids) > day)
     age = age_on(as_of[scored], patients.birth[scored])
     # Horizon 0 has no probability, and next to nobody is diagnosed on the very next day.
     return patients.sex[scored], age, risks.score[scored], np.nan_to_num(risks.probability[scored])

@@ -1,6 +1,7 @@
 """Training from end to end: draw the cohorts, fit on one part, judge on the other, and store the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,14 @@ from zcor.models.risk.storage import to_artifact
 from zcor.models.store.artifact import Artifact
 from zcor.models.store.store import Store
 from zcor.training.cohorts.cohort import Cohorts, main_cohort
-from zcor.training.cohorts.draw import draw_cohort_sets
+from zcor.training.cohorts.draw import Plan, draw_plans
+from zcor.training.cohorts.review import NO_REVIEW, Review
 from zcor.training.evidence import timing
 from zcor.training.evidence.assessment import Assessment, Card, assess
 from zcor.training.risk.fitting import fit_model
 from zcor.training.risk.settings import TrainingSettings
 from zcor.training.risk.sufficiency import require_follow_up
+from zcor.training.risk.threads import side_by_side
 
 
 class Trained(NamedTuple):
@@ -37,17 +40,55 @@ class Drawn(NamedTuple):
     """Everyone, in that period."""
 
 
+class Order(NamedTuple):
+    """One model to train."""
+
+    name: str
+    settings: TrainingSettings
+    review: Review = NO_REVIEW
+    by: Sequence[str] = ()
+    """The groupings that its report judges fairness by."""
+
+
 def train(
+    dataset: Dataset, store: Store, name: str, settings: TrainingSettings, progress: Progress = silent
+) -> Trained:
+    (trained,) = train_several(dataset, store, [Order(name, settings)], progress)
+    return trained
+
+
+def train_several(
     dataset: Dataset,
     store: Store,
-    name: str,
-    settings: TrainingSettings,
+    orders: Sequence[Order],
     progress: Progress = silent,
     cluster: str | None = None,
-    by: Sequence[str] = (),
-) -> Trained:
-    drawn = split_cohorts(dataset, settings, progress, cluster)
-    development, test = drawn.development, drawn.test
+) -> Iterator[Trained]:
+    """Each model is the one that it would be alone. They share a seed, and the passes over the shards.
+
+    A target with too few cases does not cost the others: its error comes once they are stored.
+    """
+    plans = [_plan(order.settings, order.review) for order in orders]
+    cohorts = draw_plans(dataset, plans, orders[0].settings.seed, progress, cluster)
+    fits = [partial(_fit, dataset, order, Drawn(*sets)) for order, sets in zip(orders, cohorts, strict=True)]
+    faults = []
+    with side_by_side(fits, progress) as results:
+        for order, result in zip(orders, results, strict=True):
+            try:
+                model, assessment, details = result()
+            except CohortError as error:
+                faults.append(f"{order.name}: {error}" if len(orders) > 1 else str(error))
+                continue
+            artifact = save(store, order.name, model, assessment, details, dataset.simulated)
+            yield Trained(artifact, [*assessment.verdicts, *_headlines(assessment, dataset.simulated)])
+    if faults:
+        raise CohortError("\n".join(faults))
+
+
+def _fit(
+    dataset: Dataset, order: Order, drawn: Drawn, progress: Progress
+) -> tuple[RiskModel, Assessment, dict[str, Any]]:
+    settings, development, test = order.settings, drawn.development, drawn.test
     if "screening" in development:
         for years in development["screening"].horizons:
             require_follow_up(development["screening"], years, test["screening"].consort[years].followed)
@@ -56,16 +97,19 @@ def train(
 
     data = describe_data(dataset, development)
     cautions = _cautions(model, development, settings)
-    card = Card(name, settings.model_dump(mode="json"), data, dataset.simulated, cautions=cautions, by=by)
+    card = Card(
+        order.name, settings.model_dump(mode="json"), data, dataset.simulated, cautions=cautions, by=order.by
+    )
     assessment = assess(model, test, development, latest, card, progress)
     details = {"settings": card.settings, "data": data, "reference": reference(development)}
-    artifact = save(store, name, model, assessment, details, dataset.simulated)
-    return Trained(artifact, [*assessment.verdicts, *_headlines(assessment, dataset.simulated)])
+    return model, assessment, details | {"excluded_list": bool(order.review.excluded)}
 
 
-def split_cohorts(
-    dataset: Dataset, settings: TrainingSettings, progress: Progress = silent, cluster: str | None = None
-) -> Drawn:
+def split_cohorts(dataset: Dataset, settings: TrainingSettings, review: Review = NO_REVIEW) -> Drawn:
+    return Drawn(*draw_plans(dataset, [_plan(settings, review)], settings.seed)[0])
+
+
+def _plan(settings: TrainingSettings, review: Review) -> Plan:
     requests = [settings.requests("development"), settings.requests("test"), [], []]
     if settings.study.horizons[-1]:
         earlier = _for_next_year(settings)
@@ -75,7 +119,7 @@ def split_cohorts(
             if each.design == "screening" or settings.recipe == "paper"
         ]
         requests[3] = [timing.latest_request(earlier.requests("all")[-1], 1)]
-    return Drawn(*draw_cohort_sets(dataset, settings.study, settings.seed, requests, progress, cluster))
+    return Plan(settings.study, requests, review)
 
 
 def _for_next_year(settings: TrainingSettings) -> TrainingSettings:
@@ -100,6 +144,8 @@ def _cautions(model: RiskModel, development: Cohorts, settings: TrainingSettings
     target, names = settings.study.target, main_cohort(development).histories.of_kind("prescriptions").names
     if target.drugs and not any(map(target.matches_drug, set(names))):
         cautions.append("No prescription in the data names a target drug, so only diagnoses made a case.")
+    if settings.drugs and not target.drugs:
+        cautions.append(f"No drug stands for {target.title}, so only diagnoses made a case.")
     return cautions
 
 

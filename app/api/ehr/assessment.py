@@ -14,7 +14,7 @@ _TEST_DATA = {"system": "http://terminology.hl7.org/CodeSystem/v3-ActReason", "c
 _HIGH = {"system": "http://terminology.hl7.org/CodeSystem/risk-probability", "code": "high"}
 
 
-def risk_assessment(answer: RiskAnswer, subject: Resource, audit_id: str) -> Resource:
+def risk_assessment(outcome: str, answer: RiskAnswer, subject: Resource, audit_id: str) -> Resource:
     """A withheld risk is `cancelled` and has no prediction, so that nobody can read it as a low one."""
     status, demo = answer["status"], answer["model"]["demo"]
     notes = [screening.DEMO_WARNING] * demo
@@ -33,19 +33,19 @@ def risk_assessment(answer: RiskAnswer, subject: Resource, audit_id: str) -> Res
     if demo:
         assessment["meta"]["security"] = [_TEST_DATA]
     if answer["risk"]:
-        assessment["prediction"] = [_prediction(answer, risk) for risk in answer["risk"]]
+        assessment["prediction"] = [_prediction(outcome, answer, risk) for risk in answer["risk"]]
     return assessment
 
 
-def _prediction(answer: RiskAnswer, risk: HorizonRisk) -> Resource:
+def _prediction(outcome: str, answer: RiskAnswer, risk: HorizonRisk) -> Resource:
     as_of = date.fromisoformat(str(answer["as_of"]))
     end = as_of + timedelta(max(1, horizon_days(risk["horizon_years"])))
     flag = {"coding": [_HIGH], "text": "Flagged"} if risk["flagged"] else {"text": "Not flagged"}
     prediction: Resource = {
-        "outcome": {"text": f"First diagnosis of {screening.outcome_name(answer)}"},
+        "outcome": {"text": f"First diagnosis of {outcome}"},
         "qualitativeRisk": flag,
         "whenPeriod": {"start": (as_of + timedelta(1)).isoformat(), "end": end.isoformat()},
-        "rationale": screening.risk_sentence(answer, risk),
+        "rationale": screening.risk_sentence(outcome, risk),
     }
     if "probability" in risk:
         prediction["probabilityDecimal"] = 100 * risk["probability"]  # FHIR defines it as a percentage.
@@ -81,7 +81,7 @@ def capability_statement(version: str) -> Resource:
         "date": date.today().isoformat(),
         "kind": "instance",
         "software": {"name": "zcor", "version": version},
-        "implementation": {"description": "Dementia risk from diagnosis codes. It stores no resources."},
+        "implementation": {"description": "Risk of disease, from the health record. It stores no resources."},
         "fhirVersion": "4.0.1",
         "format": ["json", FHIR_JSON],
         "rest": [{"mode": "server", "resource": [offered]}],

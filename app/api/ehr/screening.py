@@ -10,7 +10,6 @@ from typing import Annotated
 from fastapi import Depends, Query
 
 from zcor.app.api.drift import Tally
-from zcor.app.api.ehr.wording import wording
 from zcor.app.api.problems import Problem
 from zcor.models.readers.fhir.bundle import Chart
 from zcor.models.readers.fhir.concepts import SnomedMap
@@ -80,10 +79,6 @@ def model_name(answer: RiskAnswer) -> str:
     return f"zcor model {model['name']}@{model['version']}{' (demo)' * model['demo']}"
 
 
-def outcome_name(answer: RiskAnswer) -> str:
-    return wording(answer["model"]["target"]).outcome
-
-
 def within(years: int) -> str:
     return f"within {years} year{'s' * (years > 1)}" if years else "at present"
 
@@ -92,13 +87,13 @@ def percent(probability: float) -> str:
     return "under 0.1%" if probability < 0.001 else f"{probability:.1%}"
 
 
-def risk_sentence(answer: RiskAnswer, risk: HorizonRisk) -> str:
+def risk_sentence(outcome: str, risk: HorizonRisk) -> str:
     side = f"{'above' if risk['flagged'] else 'not above'} the screening threshold"
     if "probability" not in risk:
-        return f"The score for {outcome_name(answer)} at present is {side}."
+        return f"The score for {outcome} at present is {side}."
     low, high = map(percent, risk["probability_interval"])
     return (
-        f"The chance of a first diagnosis of {outcome_name(answer)} {within(risk['horizon_years'])} is "
+        f"The chance of a first diagnosis of {outcome} {within(risk['horizon_years'])} is "
         f"{percent(risk['probability'])} (95% interval {low} to {high}), against "
         f"{percent(risk['reference_probability'])} for people of this age and sex. The score is {side}."
     )

@@ -1,39 +1,12 @@
-"""How a model is spoken of to clinicians. Every word that is particular to one disease is here."""
+"""How a stored model is spoken of to clinicians."""
 
-from collections.abc import Mapping
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from zcor.models.risk.study import Study
 from zcor.models.store.artifact import Manifest
-
-
-class Wording(NamedTuple):
-    outcome: str
-    suggestion: str
-    override_reasons: Mapping[str, str]
-
-
-_DISMISSALS = {
-    "declined": "The patient declines",
-    "not-appropriate": "Not appropriate for this patient",
-    "record-wrong": "The record is wrong or incomplete",
-}
-_DEMENTIA = Wording(
-    "dementia", "Offer a cognitive assessment", {"assessed": "Cognition was assessed recently", **_DISMISSALS}
-)
-SERVICE_ID = "dementia-risk"
-SERVICE_TITLE = "Dementia risk screen"
-_BY_TARGET = {
-    **dict.fromkeys(("dementia", "adrd", "adrd-paper", "adrd-expanded"), _DEMENTIA),
-    "mci": _DEMENTIA._replace(outcome="mild cognitive impairment"),
-}
-
-
-def wording(target: str) -> Wording:
-    general = Wording(target, "Offer an assessment", {"assessed": "Assessed recently", **_DISMISSALS})
-    return _BY_TARGET.get(target, general)
 
 
 class ModelWords(TypedDict):
@@ -53,7 +26,7 @@ def model_words(manifest: Manifest) -> ModelWords:
         return {"outcome": None, "specificity": None, "share": None, "within_ages": []}
     settings = manifest.details["settings"]
     return {
-        "outcome": wording(manifest.details["study"]["target"]["name"]).outcome,
+        "outcome": Study.model_validate(manifest.details["study"]).target.title,
         "specificity": settings["specificity"] if settings["threshold"] == "specificity" else None,
         "share": settings.get("share"),
         "within_ages": settings.get("within_ages", []),

@@ -15,9 +15,9 @@ from zcor.app.api.dependencies import (
     Call,
     ModelName,
     Reply,
-    RiskModel,
     model_of,
     reply,
+    risk_models,
 )
 from zcor.app.api.drift import Tally
 from zcor.app.api.ehr import example
@@ -25,13 +25,15 @@ from zcor.app.api.ehr.cards import cards, horizon_of
 from zcor.app.api.ehr.messages import Feedback, HookCall, is_clinician, parse_message
 from zcor.app.api.ehr.prefetch import FhirServer, chart_from, fetch_pages, missing_links, templates
 from zcor.app.api.ehr.screening import AsOf, located_errors, screen
-from zcor.app.api.ehr.wording import SERVICE_ID, SERVICE_TITLE
+from zcor.app.api.ehr.services import services
 from zcor.app.api.problems import Problem
+from zcor.app.api.registry import Loaded
 from zcor.app.api.schemas import OUTCOME, errors, json_body
 from zcor.app.api.service import Service
 from zcor.app.database.audit import read_records
 from zcor.app.database.keys import Caller
 from zcor.models.errors import InputError
+from zcor.models.icd.target_files import DEFAULT_TARGET, load_target
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import RiskAnswer
 
@@ -58,6 +60,9 @@ def check_settings(service: Service) -> None:
 router = APIRouter(prefix="/cds-services", tags=["cds-hooks"])
 ClientCall = Annotated[Call, Depends(Authenticated(_identify))]
 
+DOCUMENTED = str(load_target(DEFAULT_TARGET).service)
+"""The service that the OpenAPI document shows, and whose id the audit keeps in its route."""
+
 _FEEDBACK = {
     "card": "0f6c2d1e-93ab-4c57-8e10-7a5b3d9f2c48",
     "outcome": "overridden",
@@ -67,30 +72,52 @@ _FEEDBACK = {
 
 @router.get("")
 async def discovery(call: ClientCall, model: ModelName = None) -> dict[str, Any]:
-    """The one service offered, and what it asks the EHR to prefetch."""
-    if model is None and not call.service.models.names(RISK.name):
-        return {"services": []}
-    scorer = (await model_of(RISK)(call.request, model)).model
-    service = {
+    """A service for each risk model, or for the one named, and what each asks the EHR to prefetch."""
+    offered = services(risk_models(call.service))
+    if model is not None:
+        named = await model_of(RISK)(call.request, model)
+        name = named.artifact.manifest.name
+        offered = {id: named for id, each in offered.items() if each.artifact.manifest.name == name}
+    return {"services": [_described(call.service, id, each) for id, each in offered.items()]}
+
+
+def _described(service: Service, id: str, model: Loaded[Scorer]) -> dict[str, Any]:
+    target, name = model.model.model.target, model.artifact.manifest.name
+    return {
         "hook": "patient-view",
-        "id": SERVICE_ID,
-        "title": SERVICE_TITLE,
-        "description": "Shows clinicians a card when the record flags a raised risk. Not a diagnosis.",
-        "prefetch": templates(call.service.settings, [scorer.model.target]),
+        "id": id,
+        "title": f"{target.title[0].upper()}{target.title[1:]} risk screen",
+        "description": f"Shows clinicians a card when the model {name} flags a raised risk. Not a diagnosis.",
+        "prefetch": templates(service.settings, [target]),
         "usageRequirements": "Needs every page of each prefetch, or an allow-listed FHIR server.",
     }
-    return {"services": [service]}
 
 
+async def _model_of_service(request: Request, model: ModelName = None) -> Loaded[Scorer]:
+    """`NAME-risk` goes on working where discovery lists the model under another id."""
+    id, models = request.path_params.get("service", DOCUMENTED), risk_models(request.scope["zcor"].service)
+    found = ({f"{each.artifact.manifest.name}-risk": each for each in models} | services(models)).get(id)
+    if model is not None and (found or id == DOCUMENTED):
+        return await model_of(RISK)(request, model)
+    if found is None:
+        raise Problem(404, "no model has that service id; GET /cds-services lists them")
+    return found
+
+
+ServiceModel = Annotated[Loaded[Scorer], Depends(_model_of_service)]
+
+
+@router.post("/{service}", include_in_schema=False)
 @router.post(
-    f"/{SERVICE_ID}",
+    f"/{DOCUMENTED}",
     openapi_extra=json_body(HookCall, example.hook_call()),
     responses=errors({412: "Part of the history is missing and cannot be fetched"}, OUTCOME),
 )
-async def patient_view(call: ClientCall, as_of: AsOf, body: Body, model: RiskModel) -> Response:
-    """One card for a flagged patient, shown only to a clinician; otherwise none."""
+async def patient_view(call: ClientCall, as_of: AsOf, body: Body, model: ServiceModel) -> Response:
+    """One card for a flagged patient, shown only to a clinician; otherwise none. Every service does this."""
     scorer, settings, answer, tally = model.model, call.service.settings, None, None
-    horizon, queries = horizon_of(settings, scorer), templates(settings, [scorer.model.target])
+    target, is_default = scorer.model.target, model is call.service.models.ready(RISK.name, None)
+    horizon, queries = horizon_of(settings, scorer, is_default), templates(settings, [target])
     hook, links = await call.compute(_read_hook, body, queries)
     if is_clinician(hook.context.user_id):
         url, authorization = (hook.fhir_server or "").rstrip("/"), hook.fhir_authorization
@@ -98,7 +125,8 @@ async def patient_view(call: ClientCall, as_of: AsOf, body: Body, model: RiskMod
         server = FhirServer(url if url in settings.cds_fhir_servers else None, token)
         pages = await fetch_pages(call, server, links, hook.prefetch or ())
         answer, tally = await call.compute(_screen, scorer, body, pages, queries, as_of, settings.snomed_map)
-    shown = {"cards": cards(settings, answer, horizon, call.id, hook.context.encounter_id) if answer else []}
+    encounter = hook.context.encounter_id
+    shown = {"cards": cards(settings, target, answer, horizon, call.id, encounter) if answer else []}
     recorded = {**shown, "user": hook.context.user_id, "hook_instance": hook.hook_instance, "answer": answer}
     return await call.respond(reply(shown, hook.context.patient_id, recorded, tally), model)
 
@@ -127,7 +155,8 @@ def _screen(
     )
 
 
-@router.post(f"/{SERVICE_ID}/feedback", openapi_extra=json_body(Feedback, {"feedback": [_FEEDBACK]}))
+@router.post("/{service}/feedback", include_in_schema=False)
+@router.post(f"/{DOCUMENTED}/feedback", openapi_extra=json_body(Feedback, {"feedback": [_FEEDBACK]}))
 async def feedback(call: ClientCall, body: Body) -> Response:
     """What clinicians did with cards. Each item becomes an audit record, under the patient of its card."""
     if call.service.auditor is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from zcor.app.api.dependencies import KeyedCall, Reply
+from zcor.app.api.dependencies import KeyedCall, Reply, RiskModels
 from zcor.app.api.ehr import example, panel
 from zcor.app.api.ehr.cards import cards, horizon_of
 from zcor.app.api.ehr.screening import screen
@@ -26,14 +26,16 @@ def view() -> Response:
 
 
 @router.get("/cards")
-async def read_cards(call: KeyedCall) -> dict[str, Any]:
-    scorer, settings = panel.panel_models(call.service)[0].model, call.service.settings
+async def read_cards(call: KeyedCall, models: RiskModels) -> dict[str, Any]:
+    scorer, settings = models[0].model, call.service.settings
     answer, _ = await call.compute(screen, scorer, read_bundle(example.chart(), {}), date.today())
-    return {"cards": cards(settings, answer, horizon_of(settings, scorer), call.id)}
+    return {"cards": cards(settings, scorer.model.target, answer, horizon_of(settings, scorer), call.id)}
 
 
 @router.get("/panel")
-async def read_panel(call: KeyedCall) -> Response:
-    members = panel.members_of(panel.panel_models(call.service))
-    replies = await call.compute(panel.screen_panel, members, read_bundle(example.chart(), {}), date.today())
-    return await call.respond(Reply(replies[0].content))
+async def read_panel(call: KeyedCall, models: RiskModels) -> Response:
+    members = panel.members_of(models)
+    content, _ = await call.compute(
+        panel.screen_panel, members, read_bundle(example.chart(), {}), date.today()
+    )
+    return await call.respond(Reply(content))

@@ -65,7 +65,8 @@ def _assess(
     with located_errors(partial_status=422):
         chart = read_bundle(load_json(body), snomed_map(snomed), options)
     answer, tally = screen(scorer, chart, as_of)
-    return reply(risk_assessment(answer, chart.subject, audit_id), answer["patient_id"], tally=tally)
+    assessment = risk_assessment(scorer.model.target.title, answer, chart.subject, audit_id)
+    return reply(assessment, answer["patient_id"], tally=tally)
 
 
 @router.get("/metadata", response_class=Response, responses={200: fhir_content("CapabilityStatement")})

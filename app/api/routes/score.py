@@ -11,6 +11,7 @@ from fastapi import APIRouter, Query, Response
 
 from zcor.app.api.dependencies import Body, Call, KeyedCall, Reply, RiskModel, encode, reply
 from zcor.app.api.drift import Tally
+from zcor.app.api.grouping import score_body
 from zcor.app.api.lanes import SMALL_BYTES, THREAD_BYTES, while_connected
 from zcor.app.api.problems import Problem
 from zcor.app.api.schemas import EXAMPLE_PATIENT, PATIENT_BODY, json_body
@@ -20,7 +21,6 @@ from zcor.models.records.requests import (
     PatientRecord,
     from_records,
     parse_or_invalid,
-    parse_patient,
     split_batch,
 )
 from zcor.models.risk.scorer import Scorer
@@ -32,21 +32,12 @@ SLICE_PATIENTS, SLICE_BYTES = 250, 250_000
 """A batch is scored this much at a time, so that others get a turn and a hang-up is noticed."""
 
 Explain = Annotated[bool, Query(description="Add the categories and codes that move the risk most")]
-_Scored = tuple[RiskAnswer, Tally | None]
-_groups: dict[
-    tuple[asyncio.AbstractEventLoop, Scorer], list[tuple[PatientRecord, asyncio.Future[_Scored]]]
-] = {}
 
 
 @router.post("/v1/score", response_model=RiskAnswer, openapi_extra=PATIENT_BODY)
 async def score(call: KeyedCall, body: Body, model: RiskModel, explain: Explain = False) -> Response:
     """One patient's risk on `as_of` (today by default), or the reason why none is given."""
-    if explain or len(body) > SMALL_BYTES:
-        answer, tally = await call.compute(_score_one, model.model, body, explain)
-    else:
-        answer, tally = await _score_in_group(model.model, parse_patient(body))
-    if tally:
-        call.service.metrics.count_tally(model.artifact.reference, tally)
+    answer = await score_body(call, _answers, model.model, explain)
     if answer["status"] == "invalid":
         raise Problem(422, answer["notices"][0]["message"])
     return await call.respond(reply(answer, answer["patient_id"]), model)
@@ -91,43 +82,15 @@ def _slices(patients: list[bytes]) -> Iterator[list[bytes]]:
 
 
 def _answers(
-    scorer: Scorer, records: Sequence[PatientRecord | Invalid], explain: bool, tally: Tally
-) -> list[RiskAnswer]:
+    scorer: Scorer, records: Sequence[PatientRecord | Invalid], explain: bool
+) -> tuple[list[RiskAnswer], dict[str, Tally]]:
     scores = scorer.score(from_records(records, to_day(date.today())), explain=explain)
-    tally.add(scores)
-    return scores.answers()
-
-
-def _score_one(scorer: Scorer, body: bytes, explain: bool) -> _Scored:
-    return _answers(scorer, [parse_patient(body)], explain, tally := Tally())[0], tally
+    return scores.answers(), {scorer.artifact.reference: Tally().add(scores)}
 
 
 def _score_slice(
     scorer: Scorer, patients: list[bytes], explain: bool
 ) -> tuple[list[str], list[bytes], Tally]:
-    answers = _answers(scorer, [parse_or_invalid(patient) for patient in patients], explain, tally := Tally())
+    answers, tallies = _answers(scorer, [parse_or_invalid(patient) for patient in patients], explain)
+    (tally,) = tallies.values()
     return [answer["patient_id"] for answer in answers], [encode(answer) for answer in answers], tally
-
-
-def _score_in_group(scorer: Scorer, record: PatientRecord) -> asyncio.Future[_Scored]:
-    """Requests that arrive in one turn of the event loop are scored as one shard, at the end of that turn.
-
-    Most of the cost of scoring one patient is in calling the kernels, and a group pays that once.
-    """
-    loop = asyncio.get_running_loop()
-    if not (group := _groups.setdefault((loop, scorer), [])):
-        loop.call_soon(_score_group, loop, scorer)
-    group.append((record, scored := loop.create_future()))
-    return scored
-
-
-def _score_group(loop: asyncio.AbstractEventLoop, scorer: Scorer) -> None:
-    group = [(record, future) for record, future in _groups.pop((loop, scorer)) if not future.cancelled()]
-    try:
-        answers = _answers(scorer, [record for record, _ in group], False, tally := Tally())
-    except Exception as error:
-        for _, future in group:
-            future.set_exception(error)
-    else:
-        for place, (_, future) in enumerate(group):  # The first request counts for the whole group.
-            future.set_result((answers[place], None if place else tally))

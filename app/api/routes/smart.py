@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from zcor.app.api.access import bearer_token
 from zcor.app.api.bodies import stream_body
-from zcor.app.api.dependencies import PublicCall, Reply
+from zcor.app.api.dependencies import PublicCall, Reply, all_risk_models, risk_models
 from zcor.app.api.ehr import panel
 from zcor.app.api.ehr.prefetch import OPTIONAL, FhirServer, chart_from, fetch_pages, missing_links, templates
 from zcor.app.api.ehr.screening import located_errors
@@ -68,13 +68,15 @@ async def read_panel(call: PublicCall, request: Request) -> Response:
     call.caller = Caller(f"smart:{session.user}")
     if request.query_params:
         raise Problem(403, "A session shows only the patient whose chart it was opened from.")
-    models, server = panel.panel_models(service), FhirServer(session.issuer, session.access_token)
+    models, server = await all_risk_models(request), FhirServer(session.issuer, session.access_token)
     queries = _queries(service)
     granted = {key: query for key, query in queries.items() if key != OPTIONAL or session.sees_medications}
     try:
         pages = await fetch_pages(call, server, missing_links(granted, session.patient, {}))
         members = panel.members_of(models)
-        replies = await call.compute(_screen, members, pages, queries, session.patient, settings.snomed_map)
+        content, replies = await call.compute(
+            _screen, members, pages, queries, session.patient, settings.snomed_map
+        )
     except Problem as problem:
         if problem.status != 412:
             raise
@@ -82,7 +84,7 @@ async def read_panel(call: PublicCall, request: Request) -> Response:
             f"The health record did not give this patient's whole chart, so no risk is shown ({problem})."
         )
         raise Problem(502, detail) from None
-    return await panel.respond(call, replies, models)
+    return await call.respond_for_each(content, replies, models)
 
 
 async def _parsed(kind: type[launch.Message], request: Request) -> launch.Message:
@@ -91,7 +93,7 @@ async def _parsed(kind: type[launch.Message], request: Request) -> launch.Messag
 
 
 def _queries(service: Service) -> dict[str, str]:
-    return templates(service.settings, [each.model.model.target for each in panel.panel_models(service)])
+    return templates(service.settings, [each.model.model.target for each in risk_models(service)])
 
 
 @located_errors(partial_status=412)
@@ -101,5 +103,5 @@ def _screen(
     queries: dict[str, str],
     patient_id: str,
     snomed: Path | None,
-) -> list[Reply]:
+) -> tuple[bytes, list[Reply]]:
     return panel.screen_panel(members, chart_from({}, pages, queries, patient_id, snomed), date.today())
