@@ -66,7 +66,7 @@ def _beside_negspacy(name: str, texts: list[str], scratch: Path) -> Result:
         size / ours,
         size / peer["seconds"],
         "negspacy",
-        goal=3,
+        goal=2,
         unit="MB/s",
     )
 

@@ -16,8 +16,10 @@ from tests.corpora import (
     class_scores,
     finding_outcomes,
     mention_outcomes,
+    ward_outcomes,
 )
 from zcor.models.compiled import Bools
+from zcor.models.notes.cues import ASSERTIONS
 from zcor.training.notes.search import f1
 
 
@@ -30,7 +32,12 @@ def _parts(truth: Bools, verdicts: Bools, aside: Bools) -> list[float]:
 
 
 def main(data: Path) -> None:
-    print("| Corpus | Label | Mentions | With the label (set aside) | F1, all | Tuning part | Set aside |")
+    print("| Hard ward sentences | Number | Classifier, share right | Cue rules alone |\n|---|--:|--:|--:|")
+    labels, classifier, cues = ward_outcomes()
+    for name, rows in ({f"`{name}`": labels == name for name in ASSERTIONS} | {"All": labels != ""}).items():
+        _print_row(name, rows.sum(), classifier[rows].mean(), cues[rows].mean())
+
+    print("\n| Corpus | Label | Mentions | With the label (set aside) | F1, all | Tuning part | Set aside |")
     print("|---|---|--:|--:|--:|--:|--:|")
     for corpus, label, assertion in TASKS:
         truth, verdicts, aside = mention_outcomes(data, corpus, label, assertion)

@@ -21,6 +21,7 @@ from zcor.training.notes.search import f1
 from zcor.training.notes.train import LearnerSettings, learn
 
 SET_ASIDE_SENTENCES = Path(__file__).parents[1] / "benchmarks" / "data" / "assertions.txt"
+WARD_SENTENCES = SET_ASIDE_SENTENCES.with_name("ward.txt")
 TASKS = (("negex", "negated", "absent"), ("e3c", "negated", "absent"), ("e3c", "hedged", "possible"))
 FINDINGS = {
     "pneumonia": "Pneumonia",
@@ -54,6 +55,16 @@ def class_scores(path: Path) -> dict[str, tuple[int, float]]:
     """Each class's number of sentences, and its F1."""
     labels, found = np.array([(label, assertion_of(*span)) for label, *span in marked_sentences(path)]).T
     return {name: (int((labels == name).sum()), f1(labels == name, found == name)) for name in ASSERTIONS}
+
+
+def ward_outcomes() -> tuple[Any, Bools, Bools]:
+    """Each hard sentence's class, and whether the classifier and the cue rules alone get it right."""
+    sentences = list(marked_sentences(WARD_SENTENCES))
+    classifier, cues = (
+        np.array([assertion_of(*span, cues_alone=alone) == label for label, *span in sentences])
+        for alone in (False, True)
+    )
+    return np.array([label for label, *_ in sentences]), classifier, cues
 
 
 def mention_outcomes(data: Path, corpus: str, label: str, assertion: str) -> tuple[Bools, Bools, Bools]:
