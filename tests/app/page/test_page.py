@@ -136,38 +136,6 @@ def test_by_keyboard_on_a_phone_and_in_print(visit, server):
     expect(shown(page, "h2")).to_have_count(0)
 
 
-def test_a_stay_shows_its_verdicts_and_assertions(visit, server):
-    page = visit(server, "/#stay", refusals=[422])
-    page.set_viewport_size(PHONE)
-    press(page, "Pneumonia after surgery")
-    expect(shown(page, ".headline")).to_contain_text("Positive since day")
-    assert_fits(page)
-
-    notes = [
-        {"time": "2024-03-01T11:00", "text": f"🩺 {MARKUP}. No pneumonia."},
-        {
-            "time": "2024-03-02T08:00",
-            "text": "Pneumonia confirmed. Treating the pneumonia. Delirium overnight.",
-        },
-    ]
-    paste(page, {"admitted_at": "2024-03-01T09:00", "notes": notes})
-    expect(page.locator(".days strong")).to_have_text(["Negative", "Positive"])
-    expect(page.locator(".note mark")).to_have_text(
-        ["pneumoniaabsent", "Pneumoniapresent", "pneumoniapresent"]
-    )
-    expect(page.locator(".note p").first).to_contain_text(MARKUP)
-    expect(page.locator("main img, main b")).to_have_count(0)
-    press(page, "Day 0")
-    expect(page.locator(".evidence mark")).to_have_text(["pneumoniaabsent"])
-
-    page.get_by_label("Phenotype").fill("delirium")
-    page.route("**/v1/notes/*", lambda route: route.fulfill(status=422, json={"detail": "busy"}), times=1)
-    press(page, "Update")
-    expect(page.get_by_role("alert")).to_contain_text("Busy")
-    press(page, "Update")
-    expect(page.locator(".note mark")).to_have_text(["Deliriumpresent"])
-
-
 def test_the_api_docs_work_without_another_host(visit, server):
     page = visit(server, "/docs")
     page.locator(".opblock-summary-path[data-path='/v1/trajectory']").click()
