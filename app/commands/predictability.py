@@ -37,6 +37,9 @@ def predictability(
     name: Annotated[
         str | None, typer.Option(help="Also save a next-diagnosis model in the store, under this name.")
     ] = None,
+    patient: Annotated[
+        str | None, typer.Option(metavar="ID", help="Also draw this patient's transitions, in patient.html.")
+    ] = None,
     store: StoreOption = DEFAULT_STORE,
     seed: SeedOption = 0,
     as_of: AsOfOption = None,
@@ -55,4 +58,5 @@ def predictability(
         name=name,
         store=store,
         cluster=cluster,
+        patient=patient,
     )

@@ -15,13 +15,14 @@ from zcor.models.errors import InputError
 from zcor.models.files import atomically
 from zcor.models.readers.tables.safe_csv import write_csv
 from zcor.models.store.artifact import REPORT
+from zcor.training.predictability.network import patient_page
 from zcor.training.predictability.next_diagnoses import save_next_diagnoses
 from zcor.training.predictability.report import report
 from zcor.training.predictability.settings import Smoothing, StudySettings
 from zcor.training.predictability.study import run_study
 from zcor.training.reports.numbers import to_json
 
-PATIENTS = "patients.csv"
+PATIENTS, PATIENT_PAGE = "patients.csv", "patient.html"
 
 
 class PredictabilityReport(Report):
@@ -60,10 +61,12 @@ def predictability(
     name: str | None = None,
     store: str | Path | None = None,
     cluster: str | None = None,
+    patient: str | None = None,
 ) -> PredictabilityReport:
     """Study how predictable the diagnoses are. With `name`, also store a next-diagnosis model.
 
     With `output`, the report is saved in that folder, and the patients' rows go there and not into memory.
+    With a `patient`'s id, `patient.html` there draws their transitions.
     """
     if delta is not None and smoothing != "additive":
         raise InputError("--delta needs --smoothing additive")
@@ -74,10 +77,15 @@ def predictability(
         models.check_name(name, "next-diagnoses")
     if output is not None:
         check_folder(Path(output))
+    elif patient is not None:
+        raise InputError("drawing a patient needs an output folder")
 
     tables: list[pl.DataFrame] = []
     with ExitStack() as stack:
         dataset = stack.enter_context(as_data(data).open(as_of, training=True))
+        if patient is not None and output is not None:
+            drawn = stack.enter_context(atomically(Path(output) / PATIENT_PAGE))
+            drawn.write_text(patient_page(dataset, patient), encoding="utf-8")
         keep = tables.append if output is None else stack.enter_context(_writing(Path(output) / PATIENTS))
         study = run_study(dataset, settings, keep, cluster, progress_bar)
         found = PredictabilityReport(study.results, tables)

@@ -12,13 +12,17 @@ from zcor.training.reports.document import Block, Notice, Section, Table, Tile, 
 from zcor.training.reports.numbers import MISSING, count, decimal, percent
 
 PREDICTORS = {"mixed": "Mixed model", "commonest": "The patient's commonest codes"}
+_ONE_PATIENT = (
+    "One patient's network of transitions (the paper's Fig. 2) is that patient's record, so this report "
+    "holds none. The option --patient ID draws it in patient.html, which is not for sharing."
+)
 
 
 def report(results: Results) -> str:
     levels = results["levels"]
     sections = [
         Section("Summary", _summary(results)),
-        Section("The records", [_flow(results), figures.descriptive(results["descriptive"])]),
+        Section("The records", [_flow(results), figures.descriptive(results["descriptive"]), _ONE_PATIENT]),
         Section("Each patient on their own", _patients(levels)),
         Section("The population's n-grams", _ngrams(results)),
         Section("Predicting the next diagnosis", _prediction(levels)),

@@ -12,6 +12,8 @@ from zcor.training.simulator import simulate
 def test_writes_the_study_and_saves_a_model(tmp_path):
     simulate(400, 0, tmp_path / "data")
     options = ["--paper-filters", "--smoothing", "additive", "--delta", 0.1, "--name", "next"]
+    drawn = pl.read_parquet(next((tmp_path / "data").glob("diagnoses*")))["patient_id"][0]
+    options += ["--patient", drawn]
     result = invoke(
         "predictability", tmp_path / "data", "--output", tmp_path / "out", "--store", tmp_path, *options
     )
@@ -29,6 +31,9 @@ def test_writes_the_study_and_saves_a_model(tmp_path):
     assert results["simulated"] and table["simulated"].all()
     assert "additive (δ = 0.1)" in page and page.count("data:image/svg+xml") == 6
     assert not any(f">{patient}<" in page for patient in table["patient_id"])
+
+    own = (tmp_path / "out" / "patient.html").read_text()
+    assert f"Diagnoses of {drawn}" in own and own.count("data:image/svg+xml") == 2
 
     manifest = Store(tmp_path).resolve("next-diagnoses", None).manifest
     assert (manifest.name, manifest.demo, manifest.details["data"]["patients"]) == (
