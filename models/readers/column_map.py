@@ -62,9 +62,32 @@ class DiagnosisMap(FileMap):
     """Another table, such as admissions, whose columns can then be named."""
 
 
-class PrescriptionMap(FileMap):
-    date: str
-    drug: str
+class EventMap(FileMap):
+    """What the other kinds of event share. Each adds its `FIELDS`, as headers."""
+
+    date: OneOrMore[str]
+    status: str | None = None
+    join: JoinMap | None = None
+
+
+class PrescriptionMap(EventMap):
+    drug: OneOrMore[str]
+
+
+class ProcedureMap(EventMap):
+    code: OneOrMore[str]
+    """Headers, or patterns such as `CPT*`."""
+
+
+class MeasurementMap(EventMap):
+    code: OneOrMore[str]
+    value: str
+    unit: str | None = None
+
+
+class VisitMap(EventMap):
+    setting: OneOrMore[str]
+    """A header, or the setting of every row."""
 
 
 class MedsMap(_Section):
@@ -77,13 +100,22 @@ class MedsMap(_Section):
         r"(?i)^(?:DIAGNOSIS//|CONDITION//|(?:SNOMED(?:[_ ]?CT)?|SCT|READ|CTV3|ICPC2?|ICD_?11)/+)(.+)$"
     )
     """Diagnoses in other vocabularies."""
-    drug: str = r"(?i)^(?:MEDICATION|DRUG|PRESCRIPTION|RX)//(.+)$"
+    drug: str = r"(?i)^(?:MEDICATION|DRUG|PRESCRIPTION|RX)//(.+)$|^(RxNorm(?: Extension)?/.+)$"
+    procedure: str = (
+        r"(?i)^(?:PROCEDURE//(?:ICD//(?:9|10)//|CPT//|HCPCS//)?|(?:CPT4?|HCPCS|ICD9Proc|ICD10PCS)/+)(.+)$"
+    )
+    measurement: str = r"(?i)^(?:(?:LAB|VITALS?|MEASUREMENT)//(?:RESULT//|LOINC/+)?|LOINC/+)(.+)$"
+    """A unit may follow the code, after `//`."""
+    visit: str = r"(?i)^(?:VISIT|ENCOUNTER)/+(.+)$|^(HOSPITAL_ADMISSION|ED_REGISTRATION)(?://|$)"
 
 
 class ColumnMap(_Section):
     patients: OneOrMore[PatientMap] = []
     diagnoses: OneOrMore[DiagnosisMap] = []
     prescriptions: OneOrMore[PrescriptionMap] = []
+    procedures: OneOrMore[ProcedureMap] = []
+    measurements: OneOrMore[MeasurementMap] = []
+    visits: OneOrMore[VisitMap] = []
     meds: MedsMap = MedsMap()
 
 

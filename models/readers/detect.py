@@ -52,9 +52,7 @@ def read_rows(data: Source, options: ReadOptions, remarks: Remarks) -> tuple[str
         # It may be a mistyped URL, with a password in it.
         raise InputError(f"{'DATA' if '@' in data or '=' in data else data} does not exist")
     if options.column_map and not meds.recognises(path):
-        return "mapped tables", mapped.read(
-            path, load_column_map(options.column_map), options.date_order, remarks
-        )
+        return "mapped tables", mapped.read(path, load_column_map(options.column_map), options, remarks)
     for candidate in FORMATS:
         if candidate.recognises(path):
             return candidate.name, candidate.read(path, options, remarks)

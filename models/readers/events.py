@@ -1,6 +1,6 @@
 """A table of one of the other kinds of event, as standard rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -28,3 +28,14 @@ def event_rows(
             f"{kind.capitalize()} left out as cancelled, planned or in error", len(frame) - len(kept)
         )
         yield Rows(kind, kept, table.label)
+
+
+def one_a_row(frame: pl.DataFrame, days: Mapping[str, pl.Expr], label: str, *beside: str) -> pl.DataFrame:
+    """The filled cells of several columns as the one column `label`. `days` has each column's date."""
+    parts = (
+        frame.lazy()
+        .drop_nulls(name)
+        .select("row", "patient_id", *beside, pl.col(name).alias(label), date=day)
+        for name, day in days.items()
+    )
+    return pl.concat(parts).collect()

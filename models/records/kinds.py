@@ -16,10 +16,10 @@ _LONGEST_NAME = 300
 # In this order, since an emergency admission is a stay and a hospital's clinic is not.
 _SETTING_WORDS = {
     "inpatient": r"in ?patient|(?<!non )(?<!pre )admi(ssion|tted)|hospitali[sz]|intensive care"
-    r"|^(i|ip|imp|ei|acute|nonac|icu)$",
-    "emergency": r"emergency|^(e|ed|er|emer|a e)( visit)?$",
+    r"|^(i|ip|imp|ei|erip|acute|nonac|obsenc|ss|icu)$",
+    "emergency": r"emergency|^(e|ed|er|emer|a e)( visit| registration)?$",
     "outpatient": r"out ?patient|ambulatory|office|clinic\b|primary care|urgent ?care|wellness|tele|virtual"
-    r"|^(o|op|av|amb|gp|vr|hh|home( visit| health)?)$",
+    r"|^(o|op|av|amb|gp|vr|hh|fld|prenc|home( visit| health)?)$",
 }
 
 

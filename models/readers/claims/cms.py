@@ -9,7 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from zcor.models.errors import InputError
+from zcor.models.readers.attributes import kept_columns, spelt_out
 from zcor.models.readers.claims.enrolment import ENROLMENT_COLUMNS, YEAR, observed_periods
+from zcor.models.readers.claims.events import DISPENSED, drug_rows, service_rows
 from zcor.models.readers.folder import tables_under
 from zcor.models.readers.options import ReadOptions
 from zcor.models.readers.rows import Remarks, Rows
@@ -18,14 +20,31 @@ from zcor.models.readers.wide import CodeColumn, RowFilter, read_diagnoses
 
 _ID = Column("patient_id", ("BENE_ID", "DESYNPUF_ID"), required=True, renamed=True)
 _BIRTH = Column("birth_date", ("BENE_BIRTH_DT",), "birth", required=True, renamed=True)
+_SEX = Column("sex", ("BENE_SEX_IDENT_CD", "SEX_IDENT_CD"), required=True, renamed=True)
 _BENEFICIARY = (
     _ID,
     _BIRTH,
-    Column("sex", ("BENE_SEX_IDENT_CD", "SEX_IDENT_CD"), required=True, renamed=True),
+    _SEX,
     Column("death_date", ("BENE_DEATH_DT", "DEATH_DT"), "date", renamed=True),
     *ENROLMENT_COLUMNS,
 )
 _SEXES = {"1": "M", "2": "F"}
+_RACES = {
+    "0": "Unknown",
+    "1": "White",
+    "2": "Black",
+    "3": "Other",
+    "4": "Asian",
+    "5": "Hispanic",
+    "6": "North American Native",
+}
+_ATTRIBUTES = (
+    _SEX,
+    Column("race", ("BENE_RACE_CD",)),
+    Column("state", ("SP_STATE_CODE", "STATE_CODE")),
+    Column("county", ("BENE_COUNTY_CD", "COUNTY_CD")),
+    Column("postal_code", ("BENE_ZIP_CD", "ZIP_CD")),
+)
 
 _DATES = (
     Column("discharge", ("NCH_BENE_DSCHRG_DT", "DSCHRG_DT"), "date", renamed=True),
@@ -48,21 +67,28 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
     if not people or not claims:
         missing = "claims file (with DGNS_CD columns)" if people else "beneficiary file (with BENE_BIRTH_DT)"
         raise InputError(f"{path} has CMS files but no {missing}")
-    if others := [table.label for table in tables if table not in claims and table not in people]:
+    drugs = [table for table in tables if all(map(table.has, (_ID, *DISPENSED)))]
+    if others := [table.label for table in tables if table not in (*claims, *people, *drugs)]:
         remarks.note(f"Files that are not used: {', '.join(others)}")
 
     years = {table: _year(table) for table in people}
     first_year = min(filter(None, years.values()), default=None)
+    kept = kept_columns(options.keep, people, *_ATTRIBUTES)
     for table, year in years.items():
         if year is None:
             remarks.note(f"{table.label} does not say which year it covers, so its enrolment is not used.")
-        for frame in table.read(_BENEFICIARY, options.date_order):
-            yield Rows("patients", frame.with_columns(pl.col("sex").replace(_SEXES)), table.label)
+        for frame in table.read([*_BENEFICIARY, *kept], options.date_order):
+            named = spelt_out(frame, options.keep, sex=_SEXES, race=_RACES)
+            yield Rows("patients", named.with_columns(pl.col("sex").replace(_SEXES)), table.label)
             if year and first_year:
                 yield Rows("details", observed_periods(frame, year, first_year), table.label)
     if first_year:
         remarks.note("Observation is the months in both Parts A and B and outside Medicare Advantage.")
 
+    # Withdrawn claims are counted once, with their diagnoses.
+    uncounted = RowFilter((_FINAL, _CHANGE), partial(_standing, Remarks()))
+    for table in drugs:
+        yield from drug_rows(table, _ID, options.date_order, uncounted)
     for table in claims:
         if not any(map(table.has, _DATES)):
             raise InputError(f"{table.label} has no column CLM_THRU_DT (or DSCHRG_DT)")
@@ -71,6 +97,7 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
             yield rows
             if first_year:
                 yield Rows("details", _seen_before(rows.frame, first_year), table.label)
+        yield from service_rows(table, _ID, options.date_order, uncounted)
 
 
 def _open(file: Path) -> Table:

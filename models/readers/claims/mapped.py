@@ -9,31 +9,38 @@ import polars as pl
 
 from zcor.models.errors import InputError
 from zcor.models.icd.codes import SYSTEMS
-from zcor.models.readers.column_map import ColumnMap, DiagnosisMap, FileMap, PatientMap
+from zcor.models.readers.attributes import kept_columns
+from zcor.models.readers.column_map import ColumnMap, DiagnosisMap, EventMap, FileMap, PatientMap
+from zcor.models.readers.columns import FIELD_KINDS
 from zcor.models.readers.diagnoses import confirmed
+from zcor.models.readers.events import event_rows, one_a_row
 from zcor.models.readers.folder import tables_under
-from zcor.models.readers.options import Order
+from zcor.models.readers.options import Order, ReadOptions
 from zcor.models.readers.people import flagged_dead
 from zcor.models.readers.rows import PATIENT_DATES, Remarks, Rows
+from zcor.models.readers.tables.sheets import simplified
 from zcor.models.readers.tables.table import Column, Kind, Table
 from zcor.models.readers.wide import CodeColumn, RowFilter, read_diagnoses
+from zcor.models.records.kinds import FIELDS, SETTINGS
 
 
-def read(path: Path, layout: ColumnMap, order: Order, remarks: Remarks) -> Iterator[Rows]:
+def read(path: Path, layout: ColumnMap, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
     if not layout.diagnoses or not any(section.birth_date for section in layout.patients):
         raise InputError("the column map needs [diagnoses], and [patients] with a birth_date")
+    order = options.date_order
+    listed = [table for people in layout.patients for table in _tables(path, people, [_id(people)])]
+    kept = kept_columns(options.keep, listed)
     # A file without birth dates, such as one of enrolment, only adds to patients who are already known.
     for people in sorted(layout.patients, key=lambda section: not section.birth_date):
-        yield from _patients(path, people, order)
+        yield from _patients(path, people, order, kept)
     for claims in layout.diagnoses:
         yield from _diagnoses(path, claims, order, remarks)
-    for drugs in layout.prescriptions:
-        columns = [_id(drugs), _column("date", drugs.date, "date"), _column("drug", drugs.drug)]
-        for table in _tables(path, drugs, columns):
-            yield from (Rows("prescriptions", frame, table.label) for frame in table.read(columns, order))
+    for kind in FIELDS:
+        for section in getattr(layout, kind):
+            yield from _events(path, kind, section, order, remarks)
 
 
-def _patients(path: Path, section: PatientMap, order: Order) -> Iterator[Rows]:
+def _patients(path: Path, section: PatientMap, order: Order, kept: Sequence[Column]) -> Iterator[Rows]:
     kinds: dict[str, Kind] = {"sex": "text", **dict.fromkeys(PATIENT_DATES, "date"), "birth_date": "birth"}
     kinds |= {"dead": "text", "age": "text"}
     columns = [_id(section)]
@@ -42,7 +49,7 @@ def _patients(path: Path, section: PatientMap, order: Order) -> Iterator[Rows]:
     ]
     sexes = dict.fromkeys(section.female or (), "F") | dict.fromkeys(section.male or (), "M")
     for table in _tables(path, section, columns):
-        for frame in table.read(columns, order):
+        for frame in table.read([*columns, *kept], order):
             people = frame.with_columns(pl.col("sex").replace(sexes)) if section.sex and sexes else frame
             if section.dead:
                 people = people.with_columns(dead=flagged_dead(people["dead"], section.dead, table.label))
@@ -58,29 +65,62 @@ def _diagnoses(path: Path, section: DiagnosisMap, order: Order, remarks: Remarks
     system = section.system if named else _column("system", str(section.system))
     statuses = [_column(section.status, section.status)] if section.status else []
     keep = RowFilter(statuses, partial(confirmed, statuses, remarks))
-    for table in _tables(path, section, [_id(section), *dates]):
-        if section.join:
-            key = _column("key", section.join.on)
-            first, *more = _tables(path, FileMap(files=[section.join.files], patient_id=""), [key, *dates])
-            if more:
-                raise InputError(f"several tables match {section.join.files}, and a join takes one")
-            table = table.joined(first, key)
-        headers: dict[str, None] = {}
-        for pattern in section.codes:
-            matches = [name for name in table.header if fnmatchcase(name.strip().lower(), pattern.lower())]
-            if not matches:
-                raise InputError(f"{table.label} has no column {pattern}")
-            headers |= dict.fromkeys(matches)
+    for table in _joined(path, section, dates):
         others = {
             str(header).lower()
             for header in (section.patient_id, section.system, section.status, *section.date)
         }
         codes = [
             CodeColumn(_column(f"code {header}", header, "code"), system)
-            for header in headers
+            for header in _matching(table, section.codes)
             if header.strip().lower() not in others
         ]
         yield from read_diagnoses(table, _id(section), dates, codes, order, keep)
+
+
+def _events(path: Path, kind: str, section: EventMap, order: Order, remarks: Remarks) -> Iterator[Rows]:
+    label, *others = FIELDS[kind].names
+    dates = [_column(f"date {place}", header, "date") for place, header in enumerate(section.date)]
+    headers = {name: header for name in (*others, "status") if (header := getattr(section, name))}
+    beside = [_column(name, header, FIELD_KINDS.get(name, "text")) for name, header in headers.items()]
+    day, written = pl.coalesce(date.name for date in dates), getattr(section, label)
+    for table in _joined(path, section, dates):
+        named = [] if written[0] in SETTINGS else _matching(table, written)
+        labels = [_column(f"{label} {header}", header, FIELD_KINDS.get(label, "text")) for header in named]
+        for rows in event_rows(kind, table, [_id(section), *dates, *labels, *beside], order, remarks):
+            frame = rows.frame
+            if len(frame) and len(labels) > 1:
+                frame = one_a_row(frame, {each.name: day for each in labels}, label, *headers)
+            elif len(frame):
+                cells = pl.col(labels[0].name) if labels else pl.lit(written[0])
+                frame = frame.with_columns(cells.alias(label), date=day)
+            yield rows._replace(frame=frame)
+
+
+def _joined(path: Path, section: DiagnosisMap | EventMap, dates: Sequence[Column]) -> list[Table]:
+    tables = _tables(path, section, [_id(section), *dates])
+    if not section.join:
+        return tables
+    key = _column("key", section.join.on)
+    other, *more = _tables(path, FileMap(files=[section.join.files], patient_id=""), [key, *dates])
+    if more:
+        raise InputError(f"several tables match {section.join.files}, and a join takes one")
+    return [table.joined(other, key) for table in tables]
+
+
+def _matching(table: Table, patterns: Sequence[str]) -> list[str]:
+    headers: dict[str, None] = {}
+    for pattern in patterns:
+        matches = [
+            name
+            for name in table.header
+            if fnmatchcase(name.strip().lower(), pattern.lower())
+            or (simplified(name) == simplified(pattern) and "*" not in pattern)
+        ]
+        if not matches:
+            raise InputError(f"{table.label} has no column {pattern}")
+        headers |= dict.fromkeys(matches)
+    return list(headers)
 
 
 def _column(name: str, header: str, kind: Kind = "text") -> Column:

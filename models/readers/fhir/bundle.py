@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from zcor.models.readers.fhir.chart import record_of
 from zcor.models.readers.fhir.concepts import SnomedMap
+from zcor.models.readers.fhir.events import KIND_OF_KEY
 from zcor.models.readers.fhir.facts import Person
 from zcor.models.readers.fhir.labels import Label
 from zcor.models.readers.fhir.people import join_copies, link_records
@@ -43,10 +44,12 @@ def read_searches(results: Mapping[str, Any], snomed: SnomedMap, path: str) -> C
     for key, result in results.items():
         if key != "patient" and result is not None:
             reader.read(result, f"{path}.{key}")
-    return _chart(reader, about_patient, f"{path}.patient")
+    return _chart(
+        reader, about_patient, f"{path}.patient", [KIND_OF_KEY[key] for key in results if key in KIND_OF_KEY]
+    )
 
 
-def _chart(reader: Reader, about_patient: int, path: str) -> Chart:
+def _chart(reader: Reader, about_patient: int, path: str, asked: Collection[str] = ()) -> Chart:
     """The patient is among the first `about_patient` facts."""
     copies: defaultdict[str, list[Person]] = defaultdict(list)
     for fact in reader.facts[:about_patient]:
@@ -58,7 +61,7 @@ def _chart(reader: Reader, about_patient: int, path: str) -> Chart:
             path, f"should hold exactly one Patient, for sex and birth date, and holds {len(copies)}"
         )
     person = min(groups[0], key=lambda person: person.retired)
-    record = record_of(person, reader.facts, reader.counts)
+    record = record_of(person, reader.facts, reader.counts, asked)
     known = [name for name in (f"Patient/{person.id}", person.id) if name in person.names]
     subject = {"reference": known[0]} if known else {"identifier": {"value": person.id}}
     remarks = [f"{what}: {number:,}" for what, number in reader.counts.items()]

@@ -1,16 +1,28 @@
 """Joining one patient's facts into the record that every format comes down to."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from itertools import islice
+from typing import Any
 
 from zcor.models.errors import LimitError
 from zcor.models.readers.fhir.concepts import Code
-from zcor.models.readers.fhir.facts import Diagnosis, Drug, Fact, Listed, Person, Procedure, Product, Visit
+from zcor.models.readers.fhir.facts import (
+    Asked,
+    Diagnosis,
+    Event,
+    Fact,
+    Listed,
+    Person,
+    Procedure,
+    Product,
+    Visit,
+)
 from zcor.models.readers.fhir.resources import FhirError
 from zcor.models.records.assembly import MAX_EVENTS
-from zcor.models.records.requests import MAX_ID_LENGTH, Invalid, PatientRecord, Prescription
+from zcor.models.records.kinds import DRUGS, FIELDS, VISITS
+from zcor.models.records.requests import MAX_ID_LENGTH, Invalid, PatientRecord
 
 OTHER_SUBJECT = "Resources left out as being about another patient"
 RETIRED = "this Patient has been merged into another (Patient.link), under whose id the record goes on"
@@ -22,8 +34,13 @@ _ALWAYS_ALLOWED = 5000
 _Event = tuple[date | None, Code]
 
 
-def record_of(person: Person, facts: Sequence[Fact], counts: Counter[str]) -> PatientRecord | Invalid:
-    """Facts about anybody else are left out. `counts` gains what was left out or assumed."""
+def record_of(
+    person: Person, facts: Sequence[Fact], counts: Counter[str], asked: Collection[str] = ()
+) -> PatientRecord | Invalid:
+    """Facts about anybody else are left out. `counts` gains what was left out or assumed.
+
+    A kind of event is known if any was sent, or it is among those `asked` for.
+    """
     if not 0 < len(person.id) <= MAX_ID_LENGTH:
         raise FhirError(
             "Patient.id", f"is needed, or a fullUrl or identifier, of at most {MAX_ID_LENGTH} characters"
@@ -39,22 +56,23 @@ def record_of(person: Person, facts: Sequence[Fact], counts: Counter[str]) -> Pa
 
     chart = _Chart(person, facts, counts)
     events = list(islice(chart.diagnoses(), MAX_EVENTS + 1))
-    prescriptions = list(chart.prescriptions())
-    if max(len(events), len(prescriptions)) > MAX_EVENTS:
-        raise LimitError(f"a patient has more than {MAX_EVENTS:,} diagnoses or prescriptions")
+    others: Any = {kind: [] for kind in asked} | chart.others()
+    if max(map(len, (events, *others.values()))) > MAX_EVENTS:
+        raise LimitError(f"a patient has more than {MAX_EVENTS:,} events of one kind")
     death = person.death
     if person.deceased and death is None:
         counts["Deaths with no date, placed at the last diagnosis"] += 1
         today = date.today()  # A mistyped year must not keep the patient alive.
         death = max([person.birth, *(day for day, _ in events if day and day <= today)])
-    return PatientRecord(
+    record = PatientRecord(
         patient_id=person.id,
         sex=person.sex,
         birth_date=person.birth,
         death_date=death,
         diagnoses=[{"date": day, "code": code, "system": system} for day, (code, system) in events],
-        prescriptions=prescriptions or None,
     )
+    record.update(others)
+    return record
 
 
 class _Chart:
@@ -62,32 +80,40 @@ class _Chart:
         self._counts = counts
         self._conditions: list[Diagnosis] = []
         self._visits: list[Visit] = []
-        self._drugs: list[Drug] = []
+        self._events: list[Event | Asked] = []
         self._products: dict[str, str] = {}
         self._procedures: set[str] = set()
         names, server = set(person.names), person.server
         for fact in facts:
-            if isinstance(fact, (Diagnosis, Visit, Drug)):
+            if isinstance(fact, (Diagnosis, Visit, Event, Asked)):
                 subject = fact.subject
                 if subject and (subject.key not in names or (server and not subject.may_be_on(server))):
-                    counts[OTHER_SUBJECT] += 1
+                    counts[OTHER_SUBJECT] += _is_resource(fact)
                 elif isinstance(fact, Diagnosis):
                     self._conditions.append(fact)
                 elif isinstance(fact, Visit):
                     self._visits.append(fact)
                 else:
-                    self._drugs.append(fact)
+                    self._events.append(fact)
             elif isinstance(fact, Product):
                 self._products.update(dict.fromkeys(fact.names, fact.text))
             elif isinstance(fact, Procedure):
                 self._procedures.update(fact.names)
 
-    def prescriptions(self) -> Iterator[Prescription]:
-        for drug in self._drugs:
-            if text := self._products.get(drug.medication) or drug.text:
-                yield {"date": drug.day, "drug": text}
+    def others(self) -> dict[str, list[dict[str, object]]]:
+        """The list of each kind for which there is evidence."""
+        lists: dict[str, list[dict[str, object]]] = {}
+        for event in self._events:
+            own, fields = lists.setdefault(event.kind, []), FIELDS[event.kind]
+            if isinstance(event, Asked):
+                continue
+            name = self._products.get(event.medication) or event.name
+            if name or event.kind != DRUGS:
+                cells = zip(fields.names, (name, event.value, event.unit), strict=False)
+                own.append({"date": event.day, **dict(cells)})
             else:
                 self._counts["Medications left out for having no name"] += 1
+        return lists
 
     def diagnoses(self) -> Iterator[_Event]:
         """Each diagnosis on the days when it was coded, which is what a model learnt from billing knows."""
@@ -154,6 +180,11 @@ class _Chart:
                 cited = (day, min(day, visit.start or day))
                 first_cited[place] = min(cited, first_cited.get(place, cited))
                 yield [day] if visit.runs_until else listed.days, condition.codes
+
+
+def _is_resource(fact: Diagnosis | Visit | Event | Asked) -> bool:
+    """An Encounter's event is counted as its `Visit`."""
+    return fact.kind != VISITS if isinstance(fact, Event) else not isinstance(fact, Asked)
 
 
 def _day_in(visit: Visit, condition: Diagnosis) -> date | None:

@@ -71,11 +71,31 @@ class Visit(_Stored, tag=2):
     """For a series of visits, or one that is still open: its Conditions keep their own dates up to here."""
 
 
-class Drug(_Stored, tag=3):
+class Event(_Stored, tag=3):
+    """Of one of the other kinds."""
+
     subject: Name
+    kind: str
     day: date | None
-    text: str
+    name: str
+    value: float | str | None = None
+    unit: str = ""
     medication: str = ""
+    """The key of a Medication that has the name."""
+
+
+class Asked(_Stored, tag=6):
+    """A search for all of a patient's events of one kind, which makes it known even if it found none."""
+
+    subject: Name
+    kind: str
+
+
+class Attribute(_Stored, tag=7):
+    subject: Name
+    name: str
+    text: str
+    since: str = ""
 
 
 class Product(_Stored, tag=4):
@@ -91,4 +111,4 @@ class Procedure(_Stored, tag=5):
     names: list[str]
 
 
-Fact = Person | Diagnosis | Visit | Drug | Product | Procedure
+Fact = Person | Diagnosis | Visit | Event | Asked | Attribute | Product | Procedure

@@ -10,7 +10,7 @@ from msgspec.msgpack import Decoder, encode
 from msgspec.structs import replace
 
 from zcor.models.errors import InputError
-from zcor.models.readers.fhir.facts import Diagnosis, Drug, Fact, Person, Procedure, Product, Visit
+from zcor.models.readers.fhir.facts import Diagnosis, Event, Fact, Person, Procedure, Product, Visit
 from zcor.models.readers.fhir.people import join_copies, link_records
 from zcor.models.readers.rows import MAX_UNMATCHED_SHARE
 
@@ -20,11 +20,11 @@ PRAGMA synchronous = OFF;
 CREATE TABLE people (id TEXT, fact BLOB);
 CREATE TABLE names (name TEXT, id TEXT);
 CREATE TABLE links (name TEXT, id TEXT);
-CREATE TABLE facts (subject TEXT, number INTEGER, facts BLOB);
+CREATE TABLE facts (subject TEXT, is_event INTEGER, number INTEGER, facts BLOB);
 CREATE TABLE shared (name TEXT PRIMARY KEY, fact BLOB);
 """
 _INDEXES = """
-CREATE INDEX by_subject ON facts (subject, number);
+CREATE INDEX by_subject ON facts (subject, is_event, number);
 CREATE INDEX by_name ON names (name, id);
 """
 _PEOPLE = "SELECT id, fact FROM people {} ORDER BY min(rowid) OVER (PARTITION BY id), rowid"
@@ -35,7 +35,10 @@ _AMBIGUOUS = """
 SELECT 1 FROM names WHERE name IN (SELECT subject FROM facts) GROUP BY name HAVING count(DISTINCT id) > 1
 """
 _OWN = "SELECT facts FROM facts WHERE subject = ? ORDER BY rowid"
-_ORPHANS = "SELECT total(number), total(number * (subject NOT IN (SELECT name FROM names))) FROM facts"
+# Apart, so that a mass of results cannot hide diagnoses that match nobody.
+_ORPHANS = """
+SELECT sum(number), sum(number * (subject NOT IN (SELECT name FROM names))) FROM facts GROUP BY is_event
+"""
 
 _PERSON, _FACTS = Decoder(Person), Decoder(list[Fact])
 _SHARED: Decoder[Visit | Product | Procedure] = Decoder(Visit | Product | Procedure)
@@ -53,18 +56,18 @@ class Index:
 
     def add(self, facts: Iterable[Fact]) -> None:
         """The facts of one subject are stored in one row, so a large batch is quicker."""
-        about: defaultdict[str, list[Fact]] = defaultdict(list)
+        about: defaultdict[tuple[str, bool], list[Fact]] = defaultdict(list)
         for fact in facts:
-            if isinstance(fact, (Diagnosis, Drug, Visit)) and fact.subject:
-                about[fact.subject.key].append(fact)
-            elif isinstance(fact, Person):
+            if isinstance(fact, Person):
                 self._database.execute("INSERT INTO people VALUES (?, ?)", (fact.id, encode(fact)))
                 self._name("names", fact.names, fact.id)
                 self._name("links", [name.key for _, name in fact.links], fact.id)
-            elif not isinstance(fact, (Diagnosis, Drug)):
+            elif not isinstance(fact, (Product, Procedure)) and fact.subject:
+                about[fact.subject.key, not isinstance(fact, (Diagnosis, Visit))].append(fact)
+            elif isinstance(fact, (Visit, Product, Procedure)):
                 self._share(fact)
-        rows = ((subject, len(own), encode(own)) for subject, own in about.items())
-        self._database.executemany("INSERT INTO facts VALUES (?, ?, ?)", rows)
+        rows = ((subject, is_event, len(own), encode(own)) for (subject, is_event), own in about.items())
+        self._database.executemany("INSERT INTO facts VALUES (?, ?, ?, ?)", rows)
 
     def finish(self, label: str) -> int:
         """Check the join, and give the number of resources that match no patient."""
@@ -81,12 +84,13 @@ class Index:
             raise InputError(
                 f"{label}: a reference fits several Patients, which share a fullUrl or identifier"
             )
-        total, orphans = map(int, execute(_ORPHANS).fetchone())
-        if orphans > MAX_UNMATCHED_SHARE * total:
-            raise InputError(
-                f"{label}: {orphans:,} of {total:,} resources refer to a Patient that is not there"
-            )
-        return orphans
+        counts = execute(_ORPHANS).fetchall()
+        for total, orphans in counts:
+            if orphans > MAX_UNMATCHED_SHARE * total:
+                raise InputError(
+                    f"{label}: {orphans:,} of {total:,} resources refer to a Patient that is not there"
+                )
+        return sum(orphans for _, orphans in counts)
 
     def charts(self) -> Iterator[tuple[Person, list[Fact]]]:
         """Each Patient, in the order of the files."""
@@ -116,7 +120,7 @@ class Index:
         self._database.executemany("INSERT OR IGNORE INTO shared VALUES (?, ?)", rows)
 
     def _wanted_by(self, facts: list[Fact]) -> Iterator[Fact]:
-        wanted = {fact.medication for fact in facts if isinstance(fact, Drug)}
+        wanted = {fact.medication for fact in facts if isinstance(fact, Event)}
         wanted |= {fact.encounter for fact in facts if isinstance(fact, Diagnosis)}
         visits = [fact for fact in facts if isinstance(fact, Visit)]
         wanted |= {citation.key for visit in visits for listed in visit.listed for citation in listed.cited}

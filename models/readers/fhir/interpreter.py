@@ -5,13 +5,14 @@ from collections import Counter
 from datetime import date
 from functools import lru_cache, partial
 
-from zcor.models.readers.fhir import resources
+from zcor.models.readers.fhir import events, resources
 from zcor.models.readers.fhir.concepts import Code, SnomedMap, aside, icd_codes, is_snomed, unread
 from zcor.models.readers.fhir.dates import birth_day, death_day, first_day
+from zcor.models.readers.fhir.events import LONGEST_NAME
 from zcor.models.readers.fhir.facts import (
     Citation,
     Diagnosis,
-    Drug,
+    Event,
     Fact,
     Listed,
     Person,
@@ -21,19 +22,19 @@ from zcor.models.readers.fhir.facts import (
 )
 from zcor.models.readers.fhir.references import from_url, names_of, target_of, type_of
 from zcor.models.readers.fhir.resources import Concept, FhirError, Reference
+from zcor.models.records.kinds import DRUGS, VISITS
 
 NOT_READ = "Resources of types that are not read"
 MODIFIED = "{} left out for a modifierExtension, which may change their meaning"
 
 LONGEST_STAY_DAYS = 90
 """An Encounter of unknown class that lasts longer is taken for a series of visits."""
-LONGEST_DRUG_NAME = 1000
 
 _INPATIENT = re.compile(r"\b(?:imp|acute|nonac|obsenc|ss|inpatient)\b")
 _OUTPATIENT = re.compile(r"\b(?:amb|hh|vr|fld|prenc|ambulatory|outpatient|recurring|series)\b")
 _CMS_FILLER = "9999999"
 _DID_NOT_HAPPEN = frozenset(
-    {"entered-in-error", "cancelled", "draft", "planned", "not-taken", "not-done", "declined"}
+    {"entered-in-error", "cancelled", "draft", "planned", "not-taken", "not-done", "declined", "preparation"}
 )
 _CLAIM_STATUSES = ("active", "cancelled", "draft", "entered-in-error")
 _CLAIM_USES = ("claim", "preauthorization", "predetermination")
@@ -45,6 +46,8 @@ class Interpreter:
         """It adds to `facts` and `counts`."""
         self.container = 0
         """A number for the outermost resource being read."""
+        self.incidental = False
+        """The resource came only because another refers to it, so it is not from a whole list of its type."""
         self._facts, self._counts, self._has_map = facts, counts, bool(snomed)
         # An export repeats a few thousand concepts.
         cached = lru_cache(_CACHED_CONCEPTS)
@@ -54,13 +57,12 @@ class Interpreter:
     def add(self, resource: resources.Resource, full_url: str) -> bool:
         """Whether the resource counts. What it contains counts only if it does."""
         names = names_of(resource, full_url)
+        if isinstance(resource, resources.Procedure):
+            self._facts.append(Procedure([name for name in names if not name.startswith("Procedure")]))
         if isinstance(resource, resources.Condition):
             self._facts.append(self._diagnosis(resource, names))
         elif isinstance(resource, resources.Patient):
             self._facts.append(self._person(resource, names, full_url))
-        elif isinstance(resource, resources.Procedure):
-            self._counts[NOT_READ] += 1
-            self._facts.append(Procedure([name for name in names if not name.startswith("Procedure")]))
         elif resource.modifier_extension:
             self._counts[MODIFIED.format(f"{type(resource).__name__} resources")] += 1
             return False
@@ -75,9 +77,20 @@ class Interpreter:
             self._claim(resource)
         elif isinstance(resource, resources.MedicationUse):
             self._drug(resource)
+        elif isinstance(resource, (resources.Procedure, resources.Observation)):
+            self._service(resource)
         elif isinstance(resource, resources.Medication):
-            self._facts.append(Product(names, resource.code.words()[:LONGEST_DRUG_NAME]))
+            self._facts.append(Product(names, resource.code.words()[:LONGEST_NAME]))
         return True
+
+    def _service(self, resource: resources.Procedure | resources.Observation) -> None:
+        subject = target_of(resource.subject, "Patient", self.container)
+        if self.incidental or not subject.key or type_of(resource.subject) not in ("", "Patient"):
+            self._counts["Procedures and Observations left out as incidental, or about no patient"] += 1
+        elif isinstance(resource, resources.Procedure):
+            self._facts.append(events.of_procedure(resource, subject, self._counts))
+        else:
+            self._facts += events.of_observation(resource, subject, self._counts)
 
     def _person(self, patient: resources.Patient, names: list[str], full_url: str) -> Person:
         url = from_url(full_url)
@@ -135,6 +148,8 @@ class Interpreter:
             if self._is_plain(diagnosis, "Diagnoses of a visit"):
                 self._cite(listed, diagnosis.condition, is_diagnosis=True)
         subject = target_of(encounter.subject, "Patient", self.container) if encounter.subject else None
+        if subject and not self.incidental:
+            self._facts.append(events.of_encounter(encounter.setting, subject, start or end, is_stay))
         return Visit(subject, names, start, day, [listed] if listed.codes or listed.cited else [], runs_until)
 
     def _claim(self, claim: resources.Claim) -> None:
@@ -151,8 +166,12 @@ class Interpreter:
         lines: dict[int | None, set[date]] = {}
         for item, service_day in zip(items, served, strict=True):
             if is_pharmacy:
-                name = item.product_or_service.words()[:LONGEST_DRUG_NAME]
-                self._facts.append(Drug(subject, service_day or day, name))
+                name = item.product_or_service.words()[:LONGEST_NAME]
+                self._facts.append(Event(subject, DRUGS, service_day or day, name))
+            else:
+                self._facts += events.of_service(
+                    item.product_or_service, subject, service_day or day, is_stay
+                )
             if service_day and not is_stay:
                 for sequence in item.diagnosis_sequence:
                     lines.setdefault(sequence, set()).add(service_day)
@@ -170,6 +189,12 @@ class Interpreter:
             elif diagnosis.diagnosis_reference:
                 self._cite(group, diagnosis.diagnosis_reference, is_diagnosis=True)
         start = first_day(Counter(), period.start) or min(filter(None, served), default=None)
+        for each in claim.procedure:
+            if self._is_plain(each, "Lines of a claim"):
+                done = first_day(counts, each.date) or day
+                self._facts += events.of_service(each.procedure_codeable_concept, subject, done, is_stay)
+        if is_stay and not claim.type.has("snf"):
+            self._facts.append(Event(subject, VISITS, start or day, "inpatient"))
         self._facts.append(Visit(subject, [], start, day, [*listed.values(), on_no_line]))
 
     def _cite(self, listed: Listed, reference: Reference, is_diagnosis: bool) -> None:
@@ -192,7 +217,7 @@ class Interpreter:
         name = use.medication_codeable_concept.words() or use.medication_reference.display or ""
         medication = target_of(use.medication_reference, "Medication", self.container).key
         day = first_day(self._counts, *dates, use.date_asserted)
-        self._facts.append(Drug(subject, day, name[:LONGEST_DRUG_NAME], medication))
+        self._facts.append(Event(subject, DRUGS, day, name[:LONGEST_NAME], medication=medication))
 
     def _is_plain(self, element: resources.Modifiable, what: str) -> bool:
         if element.modifier_extension:
@@ -226,7 +251,10 @@ def _happened(resource: resources.Resource) -> bool:
         return resource.status == "active" and resource.use == "claim"
     if isinstance(resource, resources.MedicationUse):
         return resource.status not in _DID_NOT_HAPPEN and not resource.do_not_perform
-    return not (isinstance(resource, resources.Encounter) and resource.status in _DID_NOT_HAPPEN)
+    return not (
+        isinstance(resource, (resources.Encounter, resources.Procedure, resources.Observation))
+        and resource.status in _DID_NOT_HAPPEN
+    )
 
 
 def _is_stay(setting: resources.Coding, nights: int) -> bool:

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from zcor.models.readers.fhir import resources
+from zcor.models.readers.fhir import attributes, resources
 from zcor.models.readers.fhir.concepts import SnomedMap
+from zcor.models.readers.fhir.events import asked_by
 from zcor.models.readers.fhir.facts import Fact, Person
 from zcor.models.readers.fhir.interpreter import MODIFIED, NOT_READ, Interpreter
 from zcor.models.readers.fhir.labels import Label, label_of
+from zcor.models.readers.fhir.references import Name
 from zcor.models.readers.fhir.resources import CLINICAL, FhirError, PartialHistoryError, parse
 
 _TYPE = re.compile(r"[A-Z][a-z][A-Za-z]+")
@@ -22,7 +24,7 @@ _EPIC_NO_RESULTS = "4101"
 
 
 class Reader:
-    def __init__(self, snomed: SnomedMap, labelled: bool = False) -> None:
+    def __init__(self, snomed: SnomedMap, labelled: bool = False, with_attributes: bool = False) -> None:
         self.facts: list[Fact] = []
         self.counts: Counter[str] = Counter()
         """What was left out or assumed, and how often."""
@@ -32,15 +34,17 @@ class Reader:
         """The names of Parameters that the caller has read."""
         self.outcomes = 0
         """The OperationOutcomes read."""
-        self._labelled = labelled
+        self._labelled, self.with_attributes = labelled, with_attributes
         self._interpreter = Interpreter(snomed, self.facts, self.counts)
 
-    def read(self, value: Any, path: str, full_url: str = "") -> None:
+    def read(self, value: Any, path: str, full_url: str = "", included: bool = False) -> None:
         """Add the facts in parsed JSON: a resource of any type, which `path` locates in messages."""
         try:
             kind = _type_of(value)
             if kind in CLINICAL:
-                self.add(parse(CLINICAL[kind], value), full_url, value)
+                self.add(parse(CLINICAL[kind], value), full_url, value, included)
+            elif kind == "Coverage" and self.with_attributes:
+                self.facts += attributes.of_coverage(value)
             elif kind == "Bundle":
                 self._bundle(parse(resources.Bundle, value))
             elif kind == "Parameters":
@@ -52,34 +56,41 @@ class Reader:
         except FhirError as error:
             raise error.within(path) from None
 
-    def add(self, resource: resources.Resource, full_url: str = "", value: Any = None) -> None:
-        """Add the facts of a resource and of those it contains. `value` is its JSON, for a label."""
+    def add(
+        self, resource: resources.Resource, full_url: str = "", value: Any = None, included: bool = False
+    ) -> None:
+        """Add the facts of a resource and of those it contains. `value` is a Patient's whole JSON."""
         interpreter = self._interpreter
         interpreter.container += 1
+        interpreter.incidental = included
         counted = interpreter.add(resource, full_url)
-        if self._labelled:
-            self._label(resource, value)
+        self._describe(resource, value)
+        interpreter.incidental = True
         for place, inner in enumerate(resource.contained):
             try:
                 kind = _type_of(inner)
                 if kind in CLINICAL and (counted or kind == "Patient"):
                     held = parse(CLINICAL[kind], inner)
                     interpreter.add(held, f"#{interpreter.container}#{held.id}")
-                    self._label(held, inner)
+                    self._describe(held, inner)
             except FhirError as error:
                 raise error.within(f".contained[{place}]") from None
 
-    def _label(self, resource: resources.Resource, value: Any) -> None:
-        if self._labelled and isinstance(resource, resources.Patient):
+    def _describe(self, resource: resources.Resource, value: Any) -> None:
+        if isinstance(resource, resources.Patient):
             person = self.facts[-1]
             assert isinstance(person, Person)
-            self.labels.setdefault(person.id, label_of(value))
+            if self._labelled:
+                self.labels.setdefault(person.id, label_of(value))
+            if self.with_attributes and person.names:
+                self.facts += attributes.of_patient(value, Name(person.names[0]))
 
     def _bundle(self, bundle: resources.Bundle) -> None:
         if bundle.linked("next", "previous", "prev"):
             raise PartialHistoryError(".link", "this is one page of a search; send the entries of all pages")
         if bundle.meta and resources.Concept(bundle.meta.security).has("redacted"):
             raise PartialHistoryError(".meta.security", "the server has withheld some of the results")
+        self.facts += asked_by(bundle.linked("self") or "")
         matches = 0
         for place, value in enumerate(bundle.entry):
             try:
@@ -104,7 +115,7 @@ class Reader:
         if entry.modifier_extension:
             self.counts[MODIFIED.format("Bundle entries")] += 1
             return entry.search.mode not in ("include", "outcome")
-        self.read(entry.resource, ".resource", entry.full_url or "")
+        self.read(entry.resource, ".resource", entry.full_url or "", entry.search.mode == "include")
         is_outcome = entry.resource["resourceType"] == "OperationOutcome"
         return not is_outcome and entry.search.mode not in ("include", "outcome")
 

@@ -129,6 +129,47 @@ class Condition(Resource, frozen=True):
 class Procedure(Resource, frozen=True):
     """An Encounter may list one among its diagnoses."""
 
+    subject: Reference = Reference()
+    status: str | None = None
+    code: Concept = Concept()
+    performed_date_time: str | None = None
+    performed_period: Period = Period()
+
+
+class Quantity(Element, frozen=True):
+    value: float | str | None = None
+    comparator: str | None = None
+    unit: str | None = None
+    code: str | None = None
+
+
+class Component(Modifiable, frozen=True):
+    code: Concept = Concept()
+    value_quantity: Quantity | None = None
+    value_codeable_concept: Concept | None = None
+    value_string: str | None = None
+    value_integer: float | None = None
+    value_boolean: bool | None = None
+
+
+class Observation(Resource, frozen=True):
+    """It repeats the fields of `Component`, since a Struct has only one base with fields."""
+
+    code: Concept = Concept()
+    value_quantity: Quantity | None = None
+    value_codeable_concept: Concept | None = None
+    value_string: str | None = None
+    value_integer: float | None = None
+    value_boolean: bool | None = None
+    subject: Reference = Reference()
+    status: str | None = None
+    effective_date_time: str | None = None
+    effective_instant: str | None = None
+    effective_period: Period = Period()
+    issued: str | None = None
+    component: tuple[Component, ...] = ()
+    has_member: tuple[Reference, ...] = ()
+
 
 class EncounterDiagnosis(Modifiable, frozen=True):
     condition: Reference = Reference()
@@ -157,6 +198,11 @@ class ClaimItem(Modifiable, frozen=True):
     product_or_service: Concept = Concept()
 
 
+class ClaimProcedure(Modifiable, frozen=True):
+    date: str | None = None
+    procedure_codeable_concept: Concept = Concept()
+
+
 class Claim(Resource, frozen=True):
     patient: Reference
     status: str = "active"
@@ -165,6 +211,7 @@ class Claim(Resource, frozen=True):
     sub_type: Concept = Concept()
     billable_period: Period = Period()
     diagnosis: tuple[ClaimDiagnosis, ...] = ()
+    procedure: tuple[ClaimProcedure, ...] = ()
     item: tuple[ClaimItem, ...] = ()
 
 
@@ -206,6 +253,7 @@ Clinical = (
     Patient
     | Condition
     | Procedure
+    | Observation
     | Encounter
     | Claim
     | ExplanationOfBenefit

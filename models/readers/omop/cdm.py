@@ -7,13 +7,16 @@ from pathlib import Path
 import polars as pl
 
 from zcor.models.errors import InputError
+from zcor.models.readers.attributes import kept_columns, spelt_out
 from zcor.models.readers.diagnoses import confirmed
 from zcor.models.readers.fhir.snomed import load_snomed_map
 from zcor.models.readers.folder import table_files
+from zcor.models.readers.omop import events, schema
 from zcor.models.readers.omop.conditions import STAY_CONCEPTS, Conditions, at_discharge, discharges, firm
 from zcor.models.readers.omop.vocabulary import (
     DRUG_VOCABULARIES,
     ICD_VOCABULARIES,
+    SERVICE_VOCABULARIES,
     nearest_icd,
     read_vocabulary,
 )
@@ -21,7 +24,8 @@ from zcor.models.readers.options import Order, ReadOptions
 from zcor.models.readers.people import birth_from_parts
 from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.tables.damage import CodeColumnCheck
-from zcor.models.readers.tables.table import Column, Kind, Table
+from zcor.models.readers.tables.table import Column, Table
+from zcor.models.records.kinds import DRUGS, MEASUREMENTS, PROCEDURES, VISITS
 
 Tables = Callable[[str, Sequence[Column]], list[Table]]
 """The parts of the table with this name, if there is one."""
@@ -29,7 +33,7 @@ Tables = Callable[[str, Sequence[Column]], list[Table]]
 SEX_CONCEPTS = {"8532": "F", "8507": "M"}
 _WANTED_ROWS: dict[str, dict[str, list[str]]] = {
     "concept": {
-        "vocabulary_id": [*ICD_VOCABULARIES, *DRUG_VOCABULARIES],
+        "vocabulary_id": [*ICD_VOCABULARIES, *DRUG_VOCABULARIES, *SERVICE_VOCABULARIES],
         "domain_id": [
             "Condition",
             "Observation",
@@ -40,91 +44,16 @@ _WANTED_ROWS: dict[str, dict[str, list[str]]] = {
         ],
     },
     "concept_relationship": {"relationship_id": ["Maps to", "Mapped from"]},
-    "visit_occurrence": {"visit_concept_id": STAY_CONCEPTS},
 }
 """A database need send only the rows that have one of these values."""
-
-
-def _column(name: str, *headers: str, kind: Kind = "text", required: bool = False) -> Column:
-    return Column(name, headers, kind, required, renamed=True)
-
-
-def _date(name: str, *headers: str) -> Column:
-    return _column(name, *headers, kind="date", required=True)
-
-
-_ID = _column("patient_id", "person_id", required=True)
-_PERSON = (
-    _ID,
-    _column("sex", "gender_concept_id", required=True),
-    _column("year", "year_of_birth", required=True),
-    _column("month", "month_of_birth"),
-    _column("day", "day_of_birth"),
-    _column("birth_date", "birth_datetime", kind="birth"),
-    _column("death_date", "death_datetime", kind="date"),
-)
-_DETAILS = {
-    "death": (_ID, _date("death_date", "death_date", "death_datetime")),
-    "observation_period": (
-        _ID,
-        _date("observation_start", "observation_period_start_date"),
-        _date("observation_end", "observation_period_end_date"),
-    ),
+_KIND_OF_TABLE = {
+    "drug_exposure": DRUGS,
+    "procedure_occurrence": PROCEDURES,
+    "measurement": MEASUREMENTS,
+    "visit_occurrence": VISITS,
 }
-_CONCEPT = (
-    _column("concept", "concept_id", required=True),
-    _column("system", "vocabulary_id", required=True),
-    _column("code", "concept_code", required=True),
-    _column("description", "concept_name"),
-)
-_RELATIONSHIP = (
-    _column("first", "concept_id_1", required=True),
-    _column("second", "concept_id_2", required=True),
-    _column("relationship", "relationship_id", required=True),
-    Column("invalid_reason"),
-)
-_VISIT_ID = _column("visit", "visit_occurrence_id")
-_VISIT = (
-    _VISIT_ID,
-    _column("kind", "visit_concept_id"),
-    _date("discharge", "visit_end_date", "visit_end_datetime"),
-)
-_CONDITION_CONCEPTS = (
-    _ID,
-    _column("concept", "condition_source_concept_id"),
-    _column("standard_concept", "condition_concept_id"),
-)
-_STATUS = _column("status", "condition_status_source_value")
-_CONDITION = (
-    *_CONDITION_CONCEPTS,
-    _date("date", "condition_start_date", "condition_start_datetime"),
-    _column("text", "condition_source_value", kind="code"),
-    _column("status_concept", "condition_status_concept_id"),
-    _STATUS,
-    _VISIT_ID,
-)
-# The CDM files an ICD code under its domain, so "history of" and screening codes are in these tables.
-_OTHER_DOMAINS = {
-    table: (
-        _ID,
-        _date("date", f"{stem}_date"),
-        _column("concept", f"{stem}_source_concept_id"),
-        _column("context", f"{stem}_concept_id"),
-        _column("qualifier", "qualifier_concept_id"),
-        _VISIT_ID,
-    )
-    for table, stem in (
-        ("observation", "observation"),
-        ("procedure_occurrence", "procedure"),
-        ("measurement", "measurement"),
-    )
-}
-_DRUG = (
-    _ID,
-    _date("date", "drug_exposure_start_date"),
-    _column("concept", "drug_concept_id", required=True),
-    _column("text", "drug_source_value"),
-)
+_FEW_PATIENTS = 100
+"""Among more, an empty table was not loaded: the CDM has every table, filled or not."""
 
 
 def recognises(path: Path) -> bool:
@@ -153,14 +82,32 @@ def read_database(url: str, options: ReadOptions, remarks: Remarks) -> Iterator[
 
 def _read(tables: Tables, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
     batches = partial(_batches, tables, options.date_order)
-    for name, columns in (("person", _PERSON), ("condition_occurrence", _CONDITION)):
+    for name, columns in (("person", schema.PERSON), ("condition_occurrence", schema.CONDITION)):
         if not tables(name, columns):
             raise InputError(
                 f"the OMOP data has no {name} table (in a database URL, ?schema= names its schema)"
             )
-    for label, people in batches("person", _PERSON):
-        yield Rows("patients", _patients(people, remarks), label)
-    for name, details in _DETAILS.items():
+    kept = kept_columns(
+        options.keep,
+        tables("person", schema.PERSON),
+        *schema.ATTRIBUTES,
+        elsewhere=[(table, schema.PAYER) for table in tables("payer_plan_period", schema.COVERED)],
+    )
+    patients = 0
+    for label, people in batches("person", (*schema.PERSON, *kept)):
+        patients += len(people)
+        named = spelt_out(
+            people, options.keep, sex=SEX_CONCEPTS, race=schema.RACES, ethnicity=schema.ETHNICITIES
+        )
+        yield Rows("patients", _patients(named, remarks), label)
+    if payers := [column for column in kept if column.synonyms == tuple(schema.PAYER.headers)]:
+        plans = [frame for _, frame in batches("payer_plan_period", (*schema.COVERED, *payers))]
+        yield Rows(
+            "details",
+            pl.concat(plans).sort("since", maintain_order=True) if plans else pl.DataFrame(),
+            "payer_plan_period",
+        )
+    for name, details in schema.DETAILS.items():
         if not tables(name, details):
             remarks.note(f"There is no {name} table.")
         for label, frame in batches(name, details):
@@ -170,33 +117,53 @@ def _read(tables: Tables, options: ReadOptions, remarks: Remarks) -> Iterator[Ro
         return (frame for _, frame in batches(name, columns))
 
     used = pl.Series(dtype=pl.String)
-    for frame in frames("condition_occurrence", _CONDITION_CONCEPTS) if tables("concept", _CONCEPT) else ():
+    for frame in (
+        frames("condition_occurrence", schema.CONDITION_CONCEPTS) if tables("concept", schema.CONCEPT) else ()
+    ):
         used = pl.concat((used, frame["concept"].unique(), frame["standard_concept"].unique())).unique()
-    vocabulary = read_vocabulary(frames("concept", _CONCEPT), used, bool(tables("drug_exposure", _DRUG)))
+    vocabulary = read_vocabulary(
+        frames("concept", schema.CONCEPT), used, bool(tables("drug_exposure", schema.DRUG))
+    )
     if not len(vocabulary.icd):
         remarks.note(
             "With no ICD concepts in a concept table, codes come from condition_source_value or "
             "--snomed-map, and those filed as observations, procedures or measurements are not read."
         )
     reachable = len(vocabulary.icd) and len(vocabulary.others)
-    nearest = nearest_icd(frames("concept_relationship", _RELATIONSHIP) if reachable else (), vocabulary)
+    nearest = nearest_icd(
+        frames("concept_relationship", schema.RELATIONSHIP) if reachable else (), vocabulary
+    )
     conditions = Conditions(
         vocabulary, nearest, load_snomed_map(options.snomed_map) if options.snomed_map else ()
     )
-    stays = discharges(frames("visit_occurrence", _VISIT))
+    if patients <= _FEW_PATIENTS:
+        yield from (
+            Rows(kind, pl.DataFrame(), name)
+            for name, kind in _KIND_OF_TABLE.items()
+            if tables(name, [schema.ID])
+        )
+    ends = []
+    for label, frame in batches("visit_occurrence", schema.VISIT):
+        ends.append(frame.filter(pl.col("kind").is_in(STAY_CONCEPTS)).select("visit", "discharge"))
+        yield Rows(VISITS, events.visits(frame), label)
+    stays = discharges(ends)
 
     check = CodeColumnCheck("condition_source_value")
-    for label, frame in batches("condition_occurrence", _CONDITION):
-        rows = conditions.rows(at_discharge(confirmed([_STATUS], remarks, firm(frame, remarks)), stays))
+    for label, frame in batches("condition_occurrence", schema.CONDITION):
+        rows = conditions.rows(at_discharge(confirmed([schema.STATUS], remarks, firm(frame, remarks)), stays))
         check.add(rows.filter(pl.col("system").is_null())["code"])
         yield Rows("diagnoses", rows, label)
     check.finish()
-    for name, other in _OTHER_DOMAINS.items() if len(vocabulary.icd) else ():
-        for label, frame in batches(name, other):
+    for name, other in schema.OTHER_DOMAINS.items():
+        kind = _KIND_OF_TABLE.get(name)
+        wanted = (*other, *schema.RESULT) if kind == MEASUREMENTS else other
+        for label, frame in batches(name, wanted) if kind or len(vocabulary.icd) else ():
             yield Rows("diagnoses", at_discharge(conditions.among(frame, remarks), stays), label)
-    for label, frame in batches("drug_exposure", _DRUG):
-        exposures = frame.join(vocabulary.drugs, on="concept", how="left", maintain_order="left")
-        yield Rows("prescriptions", exposures.with_columns(drug=pl.coalesce("description", "text")), label)
+            if kind:
+                rows = (events.measurements if kind == MEASUREMENTS else events.procedures)(frame, vocabulary)
+                yield Rows(kind, rows, label)
+    for label, frame in batches("drug_exposure", schema.DRUG):
+        yield Rows(DRUGS, events.drugs(frame, vocabulary), label)
 
 
 def _batches(

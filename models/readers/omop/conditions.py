@@ -67,11 +67,8 @@ def firm(conditions: pl.DataFrame, remarks: Remarks) -> pl.DataFrame:
     return _without(conditions, pl.col("status_concept").is_in(_PRELIMINARY + _SUSPECTED_OR_FAMILY), remarks)
 
 
-def discharges(visits: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    stays = [pl.Schema({"visit": pl.String, "discharge": pl.Date}).to_frame()]
-    stays += [
-        frame.filter(pl.col("kind").is_in(STAY_CONCEPTS)).select("visit", "discharge") for frame in visits
-    ]
+def discharges(ends: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    stays = [pl.Schema({"visit": pl.String, "discharge": pl.Date}).to_frame(), *ends]
     # An open stay may end on 9999-12-31.
     return pl.concat(stays).filter(pl.col("discharge").dt.year() < 2500).unique("visit")
 

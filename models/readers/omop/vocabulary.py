@@ -11,6 +11,7 @@ ICD_VOCABULARIES = {"ICD9CM": "icd9"} | dict.fromkeys(
     ("ICD10CM", "ICD10", "ICD10GM", "ICD10CN", "CIM10", "KCD7"), "icd10"
 )
 DRUG_VOCABULARIES = ["RxNorm", "RxNorm Extension"]
+SERVICE_VOCABULARIES = ["LOINC", "UCUM", "CPT4", "HCPCS", "ICD9Proc", "ICD10PCS"]
 
 _CONCEPTS = pl.Schema(dict.fromkeys(("concept", "code", "system", "description"), pl.String))
 
@@ -21,12 +22,14 @@ class Vocabulary(NamedTuple):
     icd: pl.DataFrame
     others: pl.DataFrame
     drugs: pl.DataFrame
+    services: pl.DataFrame
+    """Procedures, measurements and units."""
 
 
 def read_vocabulary(batches: Iterable[pl.DataFrame], used: pl.Series, with_drugs: bool) -> Vocabulary:
-    """Of the millions of concepts that are not ICD, only those that conditions use are kept."""
+    """Of the millions of concepts that are not ICD, only those that the tables may need are kept."""
     system, check = pl.col("system"), CodeColumnCheck("concept_code")
-    icd, others, drugs = ([_CONCEPTS.to_frame()] for _ in Vocabulary._fields)
+    icd, others, drugs, services = ([_CONCEPTS.to_frame()] for _ in Vocabulary._fields)
     for batch in batches:
         frame = batch.select(_CONCEPTS.names())
         is_icd = system.is_in(list(ICD_VOCABULARIES))
@@ -36,8 +39,14 @@ def read_vocabulary(batches: Iterable[pl.DataFrame], used: pl.Series, with_drugs
             frame.filter(~is_icd, pl.col("concept").is_in(used.implode()), pl.col("concept") != "0")
         )
         drugs.append(frame.filter(system.is_in(DRUG_VOCABULARIES if with_drugs else [])))
+        is_service = system.is_in(SERVICE_VOCABULARIES) | pl.col("domain").is_in(["Procedure", "Measurement"])
+        services.append(
+            batch.filter(is_service)
+            .with_columns(description=pl.lit(None, pl.String))
+            .select(_CONCEPTS.names())
+        )
     check.finish()
-    return Vocabulary(*(pl.concat(parts).unique("concept") for parts in (icd, others, drugs)))
+    return Vocabulary(*(pl.concat(parts).unique("concept") for parts in (icd, others, drugs, services)))
 
 
 def nearest_icd(relationships: Iterable[pl.DataFrame], vocabulary: Vocabulary) -> pl.DataFrame:

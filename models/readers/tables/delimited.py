@@ -76,7 +76,7 @@ class DelimitedSheet:
     def _blocks(self) -> Iterator[bytes]:
         """Whole rows, a block at a time. Polars would map or inflate the whole file into memory."""
         rest, skip = b"", self._start
-        for more, following in pairwise(chain(text_blocks(self._path, BLOCK_BYTES), [None])):
+        for more, following in pairwise(chain(filter(None, text_blocks(self._path, BLOCK_BYTES)), [b""])):
             block, skip = rest + more[skip:], max(skip - len(more), 0)
             end = block.rfind(self._line_end) + 1
             quotes = block.count(b'"', 0, end) if self._quoted(block) else 0
@@ -86,7 +86,7 @@ class DelimitedSheet:
             rest = block[end:]
             if len(rest) > MAX_ROW_BYTES:
                 raise LimitError(f"{self.label} has an unclosed quote or a row over {MAX_ROW_BYTES >> 20} MB")
-            if whole := block[:end] if following is not None else block:  # The last row may have no line end.
+            if whole := block[:end] if following else block:  # The last row may have no line end.
                 yield whole
 
     def _quoted(self, block: bytes) -> bool:

@@ -68,6 +68,7 @@ def test_suspected_disease_and_a_relative_s_are_no_diagnosis(site):
 
 
 def test_a_stay_s_codes_are_dated_at_discharge(site):
-    visits = "visit_occurrence_id,visit_concept_id,visit_end_date\n 1,9201,2019-01-20\n 2,9202,2019-01-30"
+    visits = "person_id,visit_occurrence_id,visit_concept_id,visit_end_date\n"
+    visits += "1,1,9201,2019-01-20\n 1,2,9202,2019-01-30"
     (patient,) = read(site("0,3,,,1", "0,4,,,2", visit_occurrence=visits))
     assert patient["diagnoses"] == [("2019-01-01", "401.9"), ("2019-01-20", "I10")]

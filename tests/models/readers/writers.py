@@ -17,7 +17,7 @@ def _is_icd9(date):
     return date < "2015-10-01"
 
 
-def _tables(body):
+def tables_of(body):
     return {
         "patients": [
             ("patient_id", "sex", "birth_date"),
@@ -28,13 +28,13 @@ def _tables(body):
 
 
 def csv_tables(body, folder):
-    for name, rows in _tables(body).items():
+    for name, rows in tables_of(body).items():
         write_rows(folder / f"{name}.csv", rows)
     return folder, {}
 
 
 def parquet_parts(body, folder):
-    for name, (header, *rows) in _tables(body).items():
+    for name, (header, *rows) in tables_of(body).items():
         frame = pl.DataFrame(rows, header, orient="row").with_columns(pl.col("^.*date$").str.to_date())
         (folder / name).mkdir()
         for number, part in enumerate(frame.reverse().iter_slices(30)):
@@ -44,7 +44,7 @@ def parquet_parts(body, folder):
 
 def workbook(body, folder):
     with xlsxwriter.Workbook(folder / "book.xlsx", {"default_date_format": "dd/mm/yyyy"}) as book:
-        for name, (header, *rows) in _tables(body).items():
+        for name, (header, *rows) in tables_of(body).items():
             sheet = book.add_worksheet(name.title())
             sheet.write_row(0, 0, ["Memory clinic export"])
             sheet.write_row(2, 0, header)
