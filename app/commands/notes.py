@@ -218,6 +218,24 @@ def simulate(
     console.print(f"Wrote {stays:,} synthetic stays to {output}")
 
 
+@notes.command()
+def concepts(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A folder with a notes table.")],
+    output: Annotated[Path, typer.Option(metavar="FILE", help="A new .csv or .parquet.")],
+    mrconso: MrconsoOption = None,
+    assertions: AssertionsOption = None,
+    date_order: DateOrderOption = None,
+) -> None:
+    """Write the concepts that notes affirm as a table of measurements, for a risk model."""
+    from zcor.app.console import console, progress_bar
+    from zcor.models.notes.classifier import load_classifier
+    from zcor.models.notes.findings import affirmed, write_findings
+    from zcor.models.notes.vocabulary import load_vocabulary
+
+    found = affirmed(data, load_vocabulary(mrconso), load_classifier(assertions), date_order)
+    console.print(f"Wrote {write_findings(progress_bar(found, 'Reading notes'), output):,} rows to {output}")
+
+
 def _define(
     name: str | None, terms: list[str] | None, exclude: list[str] | None, chronic: bool | None
 ) -> "Phenotype":

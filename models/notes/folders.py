@@ -98,6 +98,13 @@ def read_folder(folder: Path, *, labelled: bool, order: DateOrder | None = None)
     return data
 
 
+def note_rows(folder: Path, order: DateOrder | None) -> Iterator[dict[str, Any]]:
+    """The `patient_id`, day (as `time`) and `text` of each note, with no need of a stay."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder with a notes table")
+    return (row for _, row in _rows(folder, "notes", _NOTES, order))
+
+
 def _read_labels(folder: Path, places: dict[str | None, int], labels: list[Labels]) -> int:
     given: dict[tuple[int, int], bool] = {}
     for where, row in _rows(folder, "labels", _LABELS, None):

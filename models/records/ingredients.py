@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _ATC = re.compile(r"(?:atc\W*)?([a-v][0-9]{2}[a-z]{2}[0-9]{2})")
-_PARTS = re.compile(r"[-/+&,;:()[\]{}]|\b(?:and|with|w|in|for)\b")
+_PARTS = re.compile(r"[-/+&,;:()[\]{}]|\b(?:and|with|w|for)\b")
 _ASIDE = re.compile(r"\([^()]*\)|\[[^][]*\]|\*[a-z]+\*")
 # A vitamin's number is part of its name. Any other is a dose.
 _WORD = re.compile(r"(?<![a-z])[bdk][0-9]{1,2}(?![0-9])|[a-z]+")
@@ -29,15 +29,25 @@ def ingredients(text: str) -> str:
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower().strip()
     if atc := _ATC.fullmatch(text):
         return atc[1]
-    plain = _ASIDE.sub(" ", text)
-    listed, unlisted = _found(plain)
-    generic = [word for word in unlisted if _words().stem.search(word)]
-    if (
-        not (listed or generic) and plain != text
-    ):  # An unlisted brand, perhaps with its ingredient in brackets.
-        listed, others = _found(text)
-        generic = [word for word in others if _words().stem.search(word)]
-    return " + ".join(sorted({*listed, *generic})) or next(iter(unlisted), "")
+    sure, guesses = _read(_ASIDE.sub(" ", text))
+    if not sure and _ASIDE.search(text):  # An unlisted brand, perhaps with its ingredient in brackets.
+        sure, further = _read(text)
+        guesses += further
+    return " + ".join(sorted(sure)) or next(iter(guesses), "")
+
+
+def _read(text: str) -> tuple[set[str], list[str]]:
+    """The ingredients that are listed or look generic, and other words that may be the drug."""
+    sure: set[str] = set()
+    guesses: list[str] = []
+    # RxNorm sets each ingredient apart so. What a drug is dissolved in is none.
+    pieces = text.partition(" in ")[0].split(" / ")
+    for piece in pieces:
+        listed, unlisted = _found(piece)
+        own = [*listed, *filter(_words().stem.search, unlisted)]
+        sure.update(own or unlisted[: len(pieces) > 1])
+        guesses += unlisted
+    return sure, guesses
 
 
 def _found(text: str) -> tuple[list[str], list[str]]:
@@ -48,7 +58,8 @@ def _found(text: str) -> tuple[list[str], list[str]]:
     for part in _PARTS.split(re.sub(r"\b(co|[bdk])-", r"\1", text)):
         tokens = [token.removesuffix("hcl") or token for token in _WORD.findall(part)]
         telling = [token for token in tokens if len(token) > 3 and _folded(token) not in words.ignored]
-        minerals = [words.minerals[key] for key in map(_folded, tokens) if key in words.minerals]
+        before = tokens[: tokens.index(telling[0])] if telling else tokens
+        minerals = [words.minerals[key] for key in map(_folded, before) if key in words.minerals]
         generic = [token for token in telling if words.stem.search(token)]
         if named := list(_named(tokens)):
             listed += named

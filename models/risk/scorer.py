@@ -14,6 +14,7 @@ from zcor.models.risk.model import CHUNK_ROWS
 from zcor.models.risk.notices import Notice, find_notices
 from zcor.models.risk.scores import RiskModelIdentity, Scores
 from zcor.models.risk.storage import from_artifact
+from zcor.models.risk.unused_events import unused_events
 from zcor.models.store.artifact import Artifact
 
 RETRAIN: Notice = {
@@ -42,6 +43,9 @@ class Scorer:
         notices = find_notices(model.study, histories, risks.checked)
         for patients, notice in self._advice(histories):
             for patient in np.flatnonzero(patients & (risks.checked.reason == 0)).tolist():
+                notices.setdefault(patient, []).append(notice)
+        for patient, notice in unused_events(model.other_kinds, histories):
+            if not risks.checked.reason[patient]:
                 notices.setdefault(patient, []).append(notice)
         scores = Scores(
             self.identity,

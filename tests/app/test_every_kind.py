@@ -252,3 +252,12 @@ def test_a_bundle_gives_the_answer_of_http(tmp_path, scorer, server):
 def test_an_uploaded_folder_gives_the_answer_of_http(tmp_path, server):
     job = server.submit(csv_tables(tmp_path)[0], params={"as_of": str(AS_OF)})
     assert [server.client.get(server.finished(job)["results"]).json()] == [posted(server, BODY)]
+
+
+def test_the_other_kinds_change_the_answer(server):
+    alone, whole = (posted(server, body) for body in (BODY | dict.fromkeys(KINDS), BODY))
+    assert alone["risk"] != whole["risk"]
+    assert [[notice["code"] for notice in each["notices"]] for each in (alone, whole)] == [
+        ["missing_events"],
+        [],
+    ]

@@ -12,7 +12,7 @@ FIRST_DAY, LAST_DAY = to_day(date(1850, 1, 1)), to_day(date(2500, 1, 1))
 STRAY_GAP_DAYS = 365
 STRAY_SHARE = 0.001
 RECENT_DAYS = 90
-_ENOUGH_EVENTS = 20
+_ENOUGH_EVENTS, _ENOUGH_TO_COMPARE = 20, 1000
 _ALL_BUT_NONE = 0.05
 
 
@@ -45,6 +45,17 @@ class Calendar:
         end = int(np.searchsorted(counts.cumsum(), 0.98 * counts.sum())) + 1
         usual = counts[max(end - 365, 0) : end].sum() * RECENT_DAYS / 365
         return bool(usual >= _ENOUGH_EVENTS and counts[-RECENT_DAYS:].sum() < _ALL_BUT_NONE * usual)
+
+    def gap_in(self, whole: "Calendar") -> tuple[int, int] | None:
+        """The days between which these events lie, if that leaves much of the `whole` without any."""
+        own, theirs = self._events[1:-1].cumsum(), whole._events[1:-1].cumsum()
+        if own[-1] < _ENOUGH_TO_COMPARE:
+            return None
+        first, last = own.searchsorted([STRAY_SHARE * own[-1], (1 - STRAY_SHARE) * own[-1]]).tolist()
+        outside = (
+            theirs[max(first - RECENT_DAYS, 0)] + theirs[-1] - theirs[min(last + RECENT_DAYS, len(own) - 1)]
+        )
+        return (first + FIRST_DAY + 1, last + FIRST_DAY + 1) if outside > _ALL_BUT_NONE * theirs[-1] else None
 
     def events_after(self, day: int) -> int:
         return int(self._events[day - FIRST_DAY + 1 :].sum())

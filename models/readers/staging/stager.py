@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date
 from typing import Any
 
@@ -20,7 +20,7 @@ from zcor.models.readers.staging.names import Names
 from zcor.models.readers.staging.spill import Spill
 from zcor.models.readers.staging.vocabulary import Codes
 from zcor.models.records.assembly import NO_SEX
-from zcor.models.records.histories import NO_DATE, OTHER_SEX, SEX_SPELLINGS, to_day
+from zcor.models.records.histories import NO_DATE, OTHER_SEX, SEX_SPELLINGS, to_date, to_day
 from zcor.models.records.kinds import KINDS
 from zcor.models.records.numbering import ABSENT, Numbering, hashed
 from zcor.models.records.stand_ins import UNDATED, stands_in
@@ -45,6 +45,7 @@ class Stager:
         self.stated: set[str] = set()
         """The kinds of which each patient says whether they are known."""
         self.calendar = Calendar()
+        self._calendars: defaultdict[str, Calendar] = defaultdict(Calendar)
         self.rows: Counter[str] = Counter()
         self.simulated = False
         self.with_as_of = 0
@@ -77,6 +78,12 @@ class Stager:
                 )
             what = "Rows of deaths or enrolment" if kind == "details" else kind.capitalize()
             self._remarks.count(f"{what} left out for matching no patient", count)
+        for kind, calendar in self._calendars.items():
+            if span := calendar.gap_in(self.calendar):
+                self._remarks.note(
+                    f"The {kind} run only from {to_date(span[0])} to {to_date(span[1])}, so at other times "
+                    "patients seem to have none. Extract them for the diagnoses' years, or leave them out."
+                )
 
     def fingerprint(self) -> str:
         sums = sorted((kind, total % 2**64) for kind, total in self._checksums.items())
@@ -172,6 +179,7 @@ class Stager:
             self.calendar.add_events(days)
         else:
             codes = self.others[kind].codes(frame, origin)
+            self._calendars[kind].add_events(days)
         self._remarks.count(
             f"{kind.capitalize()} with no readable date", int(np.count_nonzero(days == NO_DATE))
         )

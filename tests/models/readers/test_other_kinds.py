@@ -85,3 +85,16 @@ def test_attributes_stay_text_and_follow_their_patients(tmp_path):
     assert load(tmp_path).attributes == {}
     with pytest.raises(InputError, match=r"no attribute payer .* PCP ID, race"):
         load(tmp_path, keep=("payer",))
+
+
+@pytest.mark.parametrize("years", [range(2010, 2020), range(2010, 2016), range(2014, 2020)])
+def test_a_table_that_covers_only_some_years_is_pointed_out(tmp_path, years):
+    def table(column, cell, years):
+        rows = (
+            f"p1,{year}-{month:02}-15,{cell}" for year in years for month in range(1, 13) for _ in range(20)
+        )
+        return "\n".join([f"patient_id,date,{column}", *rows])
+
+    tables = {"diagnoses": table("code", "I10", range(2010, 2020)), "visits": table("setting", "ER", years)}
+    said = remarks(write_tables(tmp_path, **PEOPLE | tables))
+    assert (f"visits run only from {years[0]}-01-15 to {years[-1]}-12-15" in said) == (len(years) < 10)

@@ -29,6 +29,9 @@ DRUGS = {
     "prednisone": ["PredniSONE"],
     "prednisolone": ["PrednisoLONE Acetate 1% Ophth. Susp."],
     "riluzole": ["RILUZOLE 50 mg tablets", "Oral riluzole HCl"],
+    "magnesium": ["Magnesium Oxide"],
+    "pemetrexed": ["Pemetrexed Calcium", "sodium pemetrexed", "Pemetrexed 500 mg in 0.9% NaCl"],
+    "estradiol + norgestimate": ["{7 (estradiol 1 MG / norgestimate 0.09 MG Oral Tablet) } Pack"],
     "c09aa05": ["C09AA05"],
     "": ["", "N/A", "10 mg tablet", "00093-7180-56"],
 }
