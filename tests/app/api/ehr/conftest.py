@@ -5,7 +5,7 @@ from threading import Thread
 
 import pytest
 
-from tests.models.readers.fhir.builders import bundle, renderings
+from tests.models.readers.fhir.builders import bundle, renderings, with_visits
 
 
 class Ehr(ThreadingHTTPServer):
@@ -63,7 +63,8 @@ def recent_record(age, codes, days_ago):
         for place, days in enumerate(days_ago)
     ]
     born = f"{today.year - age}-01-01"
-    return {"patient_id": "MARKER-1", "sex": "F", "birth_date": born, "diagnoses": diagnoses}
+    record = {"patient_id": "MARKER-1", "sex": "F", "birth_date": born, "diagnoses": diagnoses}
+    return with_visits(record) | {"prescriptions": []}
 
 
 @pytest.fixture(scope="session")

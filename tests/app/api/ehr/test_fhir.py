@@ -15,6 +15,7 @@ from tests.models.readers.fhir.builders import (
     patient,
     renderings,
     to,
+    with_visits,
 )
 
 PREDICT = "/fhir/RiskAssessment/$predict"
@@ -40,7 +41,8 @@ def record():
 
 @pytest.mark.parametrize("rendering", ["conditions", "encounters", "claims", "benefits"])
 def test_the_assessment_is_the_plain_answer_as_a_percentage(server, record, rendering):
-    plain = server.client.post("/v1/score?explain=true", json=record).json()
+    body = with_visits(record) if rendering == "encounters" else record
+    plain = server.client.post("/v1/score?explain=true", json=body).json()
     response = predict(server, bundle(*renderings(record)[rendering]))
     assessment = response.json()
     predictions = assessment["prediction"]

@@ -83,6 +83,13 @@ def renderings(record):
     }
 
 
+def with_visits(record):
+    """The body that says all that its rendering as `encounters` does."""
+    return record | {
+        "visits": [{"date": each["date"], "setting": "outpatient"} for each in record["diagnoses"]]
+    }
+
+
 def export(folder, resources):
     for resource in resources:
         with (folder / f"{resource['resourceType']}.000.ndjson").open("a") as file:
