@@ -46,7 +46,6 @@ def evaluate(
     """Judge a stored risk model on DATA, beside three baselines."""
     from zcor.app.library.evaluation import check_predictions_file
     from zcor.app.library.reports import check_folder
-    from zcor.models.risk.results import refuse_to_overwrite
 
     if recalibrate and demo:
         raise zcor.InputError(
@@ -54,9 +53,7 @@ def evaluate(
         )
     check_folder(output)
     if predictions:
-        check_predictions_file(predictions)
-        if data.path:
-            refuse_to_overwrite(data.path, predictions)
+        check_predictions_file(predictions, data.path)
     loaded = zcor.load(model, store=store, demo=demo)
     output.mkdir(parents=True, exist_ok=True)  # Before the long work, so that a bad path fails at once.
     report = loaded.evaluate(

@@ -62,9 +62,11 @@ def _refuse_demo(store: Store, what: str) -> None:
         raise InputError(f"{what} stores a new version, which the demo does not allow")
 
 
-def check_predictions_file(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
+def check_predictions_file(path: Path, data: Path | None = None) -> None:
+    if path.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{path.name}: the predictions go in a file that ends in .csv or .parquet")
+    if path.is_dir() or (data and path.exists() and path.resolve().is_relative_to(data.resolve())):
+        raise InputError(f"the predictions would overwrite a folder or DATA at {path}: choose another file")
 
 
 def comparison_report(files: Mapping[str, bytes]) -> Report:

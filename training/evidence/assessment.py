@@ -107,6 +107,7 @@ def write_up(
             "training_data": _identify(card.data),
             "recalibration_data": card.recalibration and _identify(card.recalibration),
             "threshold_data": card.threshold and _identify(card.threshold),
+            "threshold_on_last_day": any(ensemble.hazards for ensemble in model.ensembles),
             "judged_on": card.judged_on,
             "baselines_cross_validated": len(parts) == 1,
             "cautions": [*card.cautions, *outside_population(model, main_cohort(judged))],

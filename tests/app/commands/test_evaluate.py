@@ -95,6 +95,12 @@ def test_a_stored_report_is_not_overwritten(simulated_folder, store):
         evaluate(simulated_folder, store.root, store.open("test").folder)
 
 
+@pytest.mark.parametrize(("file", "message"), [("patients.parquet", "overwrite"), ("rows.xlsx", ".csv or")])
+def test_predictions_that_cannot_be_written_are_refused_first(simulated_folder, tmp_path, file, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(simulated_folder, tmp_path, tmp_path, "--predictions", simulated_folder / file)
+
+
 def test_the_demo_cannot_leak_into_the_store(simulated_folder, tmp_path):
     with pytest.raises(InputError, match="--demo"):
         evaluate(simulated_folder, tmp_path, tmp_path, "--demo", "--recalibrate")

@@ -18,7 +18,7 @@ from zcor.models.risk.eligibility import first_days
 from zcor.training.evidence.assessment import Card, assess
 from zcor.training.evidence.drivers import drivers
 from zcor.training.evidence.page.summary import verdict
-from zcor.training.evidence.page.timing import differs
+from zcor.training.evidence.page.timing import differs, flag_sentences
 from zcor.training.evidence.predictions import answerable, predict_cohorts, score_rows
 from zcor.training.risk.settings import TrainingSettings
 from zcor.training.risk.train import split_cohorts
@@ -98,6 +98,15 @@ def test_a_steady_population_agrees_in_time(report):
     assert len(ratios) == 3
     assert not any(map(differs, [*ratios, in_time["incidence_change"]]))
     assert in_time["latest_period"]["from"] == "2022-07"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "warned"), [({"value": 0.045}, False), ({"value": 0.01}, True), (None, True)]
+)
+def test_a_threshold_that_earlier_dates_do_not_show_is_pointed_out(earlier, warned):
+    horizons = [{"horizon_years": 1, "not_evaluated": None, "flagged": earlier}]
+    text = " ".join(flag_sentences({"flagged_on_last_day": {"1": {"value": 0.05}}}, horizons))
+    assert "flags about 5.0%" in text and ("not those to expect in use" in text) == warned
 
 
 def test_no_auc_goes_without_that_of_age_and_sex(report):

@@ -101,7 +101,7 @@ def _flag(report: Json) -> str:
     if data := report["threshold_data"]:
         on = f"the patients of {data['last_date']} (fingerprint {data['fingerprint'][:12]})"
     else:
-        on = "the last day's patients" if settings["recipe"] == "default" else "patients set aside for it"
+        on = "the last day's patients" if report["threshold_on_last_day"] else "past index dates"
     return f"A score above the threshold that {rule}, set {among} on {on}. Other dates give other shares."
 
 

@@ -23,8 +23,8 @@ COLUMNS = ("Figure", "A", "B", "B less A")
 
 def write_page(report: Json) -> str:
     blocks: list[Block] = [
-        *map(Notice, report["cautions"]),
         Facts({"A": report["a"], "B": report["b"]}),
+        *map(Notice, report["cautions"]),
         Bullets(list(sentences(report))),
     ]
     for found in report["horizons"]:

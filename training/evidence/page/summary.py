@@ -84,7 +84,7 @@ def _tiles(found: Json) -> Iterator[Tile]:
     if at := found["at_threshold_intervals"]:
         flagged, found_early = percent(at["flagged"]["value"]), at["sensitivity"]
         detail = f"{interval(found_early, percent)}, by flagging {flagged} of patients"
-        yield Tile("Sensitivity: future cases found", percent(found_early["value"]), detail)
+        yield Tile("Sensitivity: cases found", percent(found_early["value"]), detail)
     if found["design"] == "screening":
         if at and at["ppv"]:
             detail = f"{interval(at['ppv'], percent)}; by chance, {percent(found['incidence'])}"

@@ -75,12 +75,14 @@ def flag_sentences(in_time: Json | None, horizons: list[Json]) -> Iterator[str]:
         return
     shares = (f"{percent(share['value'])} at {span(int(years))}" for years, share in today.items())
     yield f"Of the last day's patients, it flags about {' and '.join(shares)}."
-    earlier = [
-        f"{percent(then['value'])} at {span(found['horizon_years'])}"
-        for found in horizons
-        if (then := found.get("flagged")) and (now := today.get(str(found["horizon_years"])))
-        if not 1 / FLAG_DRIFT <= (then["value"] + FEW_FLAGS) / (now["value"] + FEW_FLAGS) <= FLAG_DRIFT
-    ]
+    earlier = []
+    for found in horizons:
+        if not found["not_evaluated"] and (now := today.get(str(found["horizon_years"]))):
+            then = found["flagged"] and found["flagged"]["value"]
+            if not 1 / FLAG_DRIFT <= ((then or 0) + FEW_FLAGS) / (now["value"] + FEW_FLAGS) <= FLAG_DRIFT:
+                earlier.append(
+                    f"{'very few' if then is None else percent(then)} at {span(found['horizon_years'])}"
+                )
     if earlier:
         yield (
             f"On the earlier dates that have outcomes it flags {' and '.join(earlier)}, so the sensitivity "
