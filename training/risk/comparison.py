@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import date
 
 from zcor.models.errors import InputError
+from zcor.models.icd.targets import Target
 from zcor.models.progress import Progress, silent
 from zcor.models.readers.dataset import Dataset
 from zcor.models.risk.storage import from_artifact
 from zcor.models.store.artifact import REPORT, Artifact
-from zcor.training.cohorts.cohort import Cohort
 from zcor.training.cohorts.draw import draw_cohort_sets
 from zcor.training.cohorts.splits import split_patients
 from zcor.training.evidence.assessment import FIGURES
@@ -45,7 +45,7 @@ def compare_models(
         cohort = cohort.take(unseen[cohort.rows.patient])
     data = describe_data(dataset, {cohort.design: cohort})
 
-    def remarks(cohort: Cohort) -> Iterator[str]:
+    def remarks() -> Iterator[str]:
         for letter, artifact, model in zip("AB", (a, b), models, strict=True):
             for caution in (
                 *cautions(artifact.manifest, model, data, scope, dataset.simulated),
@@ -54,7 +54,7 @@ def compare_models(
             ):
                 yield f"{letter}: {caution}"
         first, second = (model.target for model in models)
-        if first.name != second.name or first.outcome_bounds().tolist() != second.outcome_bounds().tolist():
+        if _outcome(first) != _outcome(second):
             yield f"B's target ({second.name}) is not A's ({first.name}). Both are judged on A's."
         yield from cohort.assumptions
 
@@ -65,8 +65,12 @@ def compare_models(
             "written": date.today(),
             "simulated": dataset.simulated or a.manifest.demo or b.manifest.demo,
             "judged_on": f"{scope.patients} {period(data)}",
-            "cautions": list(remarks(cohort)),
+            "cautions": list(remarks()),
             "horizons": list(compare(models, cohort, settings.seed)),
         }
     )
     return {REPORT: write_page(figures).encode(), FIGURES: to_json(figures).encode()}
+
+
+def _outcome(target: Target) -> tuple[object, ...]:
+    return target.name, target.confirm_days, target.drugs, target.outcome_bounds().tolist()

@@ -14,11 +14,12 @@ from zcor.models.risk.calibration import FIGURES, PERCENTILES, Calibration, inte
 from zcor.models.risk.ensemble import _weigh
 from zcor.models.risk.features.terms import ASPECT_COUNT
 from zcor.models.risk.hazards import incidence_log_odds
-from zcor.training.risk.calibration import _line, _threshold
+from zcor.training.risk.calibration import _line
 from zcor.training.risk.dictionary import PRIOR_COUNT, fit_p_scores
 from zcor.training.risk.poisson import Effect, PersonYears, fit_hazard
 from zcor.training.risk.regression import _loss
 from zcor.training.risk.settings import read_settings
+from zcor.training.risk.thresholds import Screened, thresholds
 
 seeds = st.integers(0, 10_000)
 
@@ -117,9 +118,18 @@ def test_the_interval_covers_the_truth_though_patients_repeat():
 def test_thresholds():
     score, weight = np.arange(10) / 10, np.ones(10)
     case = np.array([0, 0, 0, 0, 0, 0, 1, 0, 1, 1], float)
-    assert _threshold(score, case, weight, read_settings()) == 0.7
-    assert _threshold(score, case, weight, read_settings(specificity=0.7)) == 0.4
-    assert _threshold(score, case, weight, read_settings(threshold="f1")) == 0.5
+    screened = Screened(np.full(10, 70.0), score, case, weight)
+    assert set(thresholds(screened, read_settings())) == {0.7}
+    assert set(thresholds(screened, read_settings(specificity=0.7))) == {0.4}
+    assert set(thresholds(screened, read_settings(threshold="f1"))) == {0.5}
+    assert set(thresholds(screened, read_settings(threshold="share", share=0.25))) == {0.7}
+
+
+def test_a_thin_age_band_borrows_the_nearest_patients():
+    age = np.repeat([70.5, 80.5, 90.5], [200, 200, 3])
+    screened = Screened(age, age / 100, np.zeros(len(age)), np.ones(len(age)))
+    found = thresholds(screened, read_settings(within_ages=[60, 75, 85]))
+    assert found[[50, 74, 75, 84, 85, 110]].tolist() == [0.705, 0.705, 0.805, 0.805, 0.805, 0.805]
 
 
 def test_p_scores_are_smoothed_ratios_of_shares(scorer):
