@@ -4,6 +4,7 @@ Each has some lifelong `CAUSES`, which multiply Gompertz hazards of dementia and
 is coded at some of their visits. Every other code is noise, though some of it is chronic too.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -42,6 +43,8 @@ class Population:
     truth: pl.DataFrame
     """`risk_1y` and `risk_5y` on the last day, for those who are then in view, alive and well."""
     others: dict[str, pl.DataFrame] = field(default_factory=dict)
+    risks: Callable[..., pl.DataFrame] | None = None
+    """The `truth` of `years_ago`. With `late_incidence=1`, as if incidence had never changed."""
 
     def write(self, folder: Path) -> str:
         folder.mkdir(parents=True, exist_ok=True)
@@ -82,7 +85,7 @@ def draw(
     treated, level = apart.random(size) < 0.15, apart.standard_normal(size)
     hidden = np.log(unseen or 1) * (treated + level / 2 - 0.3)
 
-    def hazards(time):
+    def hazards(time, late_incidence=late_incidence):
         dementia = 0.006 * np.exp(0.12 * (age + time - 75) + has @ np.log(for_dementia) + hidden)
         death = 0.016 * np.exp(0.095 * (age + time - 75) + has @ np.log(for_death) + 0.35 * male)
         return dementia * (late_incidence if time > years - 2 else 1), death
@@ -149,13 +152,14 @@ def draw(
             unit=np.where(in_percent, "%", "mmol/mol"),
         )
 
-    truth, free, risk = {"patient_id": ids}, np.ones(size), np.zeros(size)
-    for month in range(60):
-        dementia, dying = hazards(years + (month + 0.5) * STEP)
-        leaving = free * (1 - np.exp(-(dementia + dying) * STEP))
-        risk, free = risk + leaving * dementia / (dementia + dying), free - leaving
-        if month + 1 in (12, 60):
-            truth[f"risk_{(month + 1) // 12}y"] = risk
-    return Population(
-        patients, diagnoses, pl.DataFrame(truth).filter(np.minimum(onset, death) >= years), others
-    )
+    def risks(years_ago=0.0, late_incidence=late_incidence):
+        now, truth, free, risk = years - years_ago, {"patient_id": ids}, np.ones(size), np.zeros(size)
+        for month in range(60):
+            dementia, dying = hazards(now + (month + 0.5) * STEP, late_incidence)
+            leaving = free * (1 - np.exp(-(dementia + dying) * STEP))
+            risk, free = risk + leaving * dementia / (dementia + dying), free - leaving
+            if month + 1 in (12, 60):
+                truth[f"risk_{(month + 1) // 12}y"] = risk
+        return pl.DataFrame(truth).filter(np.minimum(onset, death) >= now)
+
+    return Population(patients, diagnoses, risks(), others, risks)

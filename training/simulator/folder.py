@@ -26,6 +26,8 @@ FileFormat = Literal["parquet", "csv"]
 
 TABLES = ("patients", "diagnoses", *KINDS)
 PART_PATIENTS = 25_000
+DOCTORS = 12
+LANGUAGES = {"English": 0.6, "Spanish": 0.3, "Mandarin": 0.1}
 
 
 class Totals(NamedTuple):
@@ -87,7 +89,7 @@ def _draw_tables(
             _dates("observation_end", lives.end),
             _dates("death_date", lives.end).set(pl.Series(lives.death > lives.end), None),
         ]
-    ).with_columns(simulated=True)
+    ).with_columns(**_attributes(np.random.default_rng([seed, numbers.start, 2]), len(ids)), simulated=True)
     codes = vocabulary.codes.gather(2 * diagnoses.item + (diagnoses.day >= ICD10_START))
 
     def table(rows: Rows, *columns: pl.Series) -> pl.DataFrame:
@@ -110,6 +112,16 @@ def _draw_tables(
             pl.Series("unit", [test.unit for test in MEASUREMENTS]).gather(results.item),
         ),
         "visits": table(visits, pl.Series("setting", SETTINGS).gather(visits.item)),
+    }
+
+
+def _attributes(random: np.random.Generator, patients: int) -> dict[str, pl.Series]:
+    """To group by. They bear on nothing else."""
+    doctors = pl.Series([f"dr-{number:02d}" for number in range(1, DOCTORS + 1)])
+    language = random.choice(len(LANGUAGES), patients, p=list(LANGUAGES.values()))
+    return {
+        "pcp_id": doctors.gather(random.integers(DOCTORS, size=patients)),
+        "language": pl.Series(list(LANGUAGES)).gather(language),
     }
 
 
