@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from zcor.app.library.data import Data, read
     from zcor.app.library.evaluation import EvaluationReport
     from zcor.app.library.model import Model, Panel, load
+    from zcor.app.library.monitoring import MonitorReport, monitor
+    from zcor.app.library.outreach import Worklist, worklist
     from zcor.app.library.reports import Report
     from zcor.app.library.service import create_app
     from zcor.app.library.simulation import simulate
@@ -35,6 +37,10 @@ else:
         "Model": "model",
         "Panel": "model",
         "load": "model",
+        "MonitorReport": "monitoring",
+        "monitor": "monitoring",
+        "Worklist": "outreach",
+        "worklist": "outreach",
         "Report": "reports",
         "create_app": "service",
         "simulate": "simulation",
@@ -55,6 +61,6 @@ else:
 # fmt: off
 __all__ = [
     "ArtifactError", "CohortError", "Data", "EvaluationReport", "InputError", "LimitError", "Model",
-    "ModelNotFoundError", "Panel", "PredictabilityReport", "Report", "ZcorError", "create_app", "load",
-    "predictability", "read", "simulate", "train",
+    "ModelNotFoundError", "MonitorReport", "Panel", "PredictabilityReport", "Report", "Worklist",
+    "ZcorError", "create_app", "load", "monitor", "predictability", "read", "simulate", "train", "worklist",
 ]

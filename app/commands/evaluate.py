@@ -44,8 +44,7 @@ def evaluate(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Judge a stored risk model on DATA, beside three baselines."""
-    from zcor.app.library.evaluation import check_predictions_file
-    from zcor.app.library.reports import check_folder
+    from zcor.app.library.reports import check_folder, check_predictions_file
 
     if recalibrate and demo:
         raise zcor.InputError(

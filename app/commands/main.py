@@ -11,12 +11,14 @@ from zcor.app.commands.check import check
 from zcor.app.commands.evaluate import evaluate
 from zcor.app.commands.keys import keys
 from zcor.app.commands.models import models
+from zcor.app.commands.monitor import monitor
 from zcor.app.commands.notes import notes
 from zcor.app.commands.predictability import predictability
 from zcor.app.commands.score import score
 from zcor.app.commands.serve import serve
 from zcor.app.commands.simulate import simulate
 from zcor.app.commands.train import train
+from zcor.app.commands.worklist import worklist
 from zcor.models.errors import ZcorError
 
 # Imports make many objects and free few. It is set here since the service's workers do not call `main`.
@@ -49,6 +51,8 @@ cli.command()(simulate)
 cli.command()(train)
 cli.command()(evaluate)
 cli.command()(score)
+cli.command()(worklist)
+cli.command()(monitor)
 cli.command()(predictability)
 cli.add_typer(notes, name="notes")
 cli.add_typer(models, name="models")

@@ -14,12 +14,10 @@ import polars as pl
 from zcor.app.console import log, progress_bar
 from zcor.app.library.data import Data, as_data
 from zcor.app.library.model import Model
-from zcor.app.library.reports import RESULTS, Report, by_horizon
+from zcor.app.library.reports import RESULTS, Report, ReportWithRows, by_horizon
 from zcor.app.library.store import advise_promotion
 from zcor.models.errors import InputError
-from zcor.models.files import atomically
 from zcor.models.readers.options import parse_date, parse_names
-from zcor.models.readers.tables.safe_csv import write_csv
 from zcor.models.store.artifact import REPORT, Artifact
 from zcor.models.store.store import Store
 from zcor.training.cohorts.review import Review
@@ -62,13 +60,6 @@ def _refuse_demo(store: Store, what: str) -> None:
         raise InputError(f"{what} stores a new version, which the demo does not allow")
 
 
-def check_predictions_file(path: Path, data: Path | None = None) -> None:
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{path.name}: the predictions go in a file that ends in .csv or .parquet")
-    if path.is_dir() or (data and path.exists() and path.resolve().is_relative_to(data.resolve())):
-        raise InputError(f"the predictions would overwrite a folder or DATA at {path}: choose another file")
-
-
 def comparison_report(files: Mapping[str, bytes]) -> Report:
     results = json.loads(files[RESULTS])
     rows = [
@@ -88,7 +79,7 @@ def _say(results: Mapping[str, Any], summary: list[str]) -> None:
     log.warning("\n".join(summary))
 
 
-class EvaluationReport(Report):
+class EvaluationReport(ReportWithRows):
     def __init__(self, evaluation: Evaluation, store: Store) -> None:
         assessment = evaluation.assess()
         super().__init__(assessment.files, by_horizon(assessment.metrics))
@@ -101,13 +92,6 @@ class EvaluationReport(Report):
         by = self._evaluation.scope.by or BUILT_IN
         tables = [_table(each, by) for each in self._evaluation.predictions if each.is_main]
         return pl.concat(tables, how="diagonal").with_columns(simulated=self.results["simulated"])
-
-    def write_predictions(self, path: str | Path) -> None:
-        """To a .csv or .parquet file. These are patients' rows, so only its owner can read it."""
-        check_predictions_file(path := Path(path))
-        write = write_csv if path.suffix.lower() == ".csv" else pl.DataFrame.write_parquet
-        with atomically(path) as draft:
-            write(self.predictions, draft)
 
     def recalibrate(self) -> Model:
         """Store a new version, with the same scores and with probabilities fitted to these patients."""

@@ -3,6 +3,7 @@
 import html
 import json
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import polars as pl
 
 from zcor.models.errors import InputError
 from zcor.models.files import atomically
+from zcor.models.readers.tables.safe_csv import write_csv
 from zcor.models.store.artifact import MANIFEST, REPORT
 
 RESULTS = "report.json"
@@ -45,6 +47,26 @@ class Report:
         )  # For links to its sections.
         style = "width: 100%; height: 48rem; border: 0"
         return f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+class ReportWithRows(Report):
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def write_predictions(self, path: str | Path) -> None:
+        """To a .csv or .parquet file. These are patients' rows, so only its owner can read it."""
+        check_predictions_file(path := Path(path))
+        write = write_csv if path.suffix.lower() == ".csv" else pl.DataFrame.write_parquet
+        with atomically(path) as draft:
+            write(self.predictions, draft)
+
+
+def check_predictions_file(path: Path, data: Path | None = None) -> None:
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{path.name}: the predictions go in a file that ends in .csv or .parquet")
+    if path.is_dir() or (data and path.exists() and path.resolve().is_relative_to(data.resolve())):
+        raise InputError(f"the predictions would overwrite a folder or DATA at {path}: choose another file")
 
 
 def check_folder(folder: Path) -> None:
