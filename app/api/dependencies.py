@@ -1,7 +1,7 @@
 """What a route asks for: the call, the body and a model. The call runs its work and gives its answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -11,6 +11,7 @@ import orjson
 from fastapi import Depends, Query, Request, Response, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from zcor.app.api.access import key_holder
@@ -243,3 +244,24 @@ PublicCall = Annotated[Call, Depends(_public_call)]
 Body = Annotated[bytes, Depends(_read_body)]
 RiskModel = Annotated[Loaded[Scorer], Depends(model_of(RISK))]
 RiskModels = Annotated[list[Loaded[Scorer]], Depends(all_risk_models)]
+
+
+class PlainScoreRoute(APIRoute):
+    """For a route of `(call: KeyedCall, body: Body, model: RiskModel)`, and optional query parameters.
+
+    FastAPI takes longer to solve those than a patient takes to score. Without a query there is nothing to
+    parse, so the same dependencies are called in order.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        solve, keyed, default_model = super().get_route_handler(), Authenticated(key_holder), model_of(RISK)
+
+        async def handle(request: Request) -> Response:
+            if request.scope["query_string"] or request.app.dependency_overrides:
+                return await solve(request)
+            response: Response = await self.endpoint(
+                await keyed(request), await _read_body(request), await default_model(request, None)
+            )
+            return response
+
+        return handle

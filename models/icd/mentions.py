@@ -20,16 +20,18 @@ _DENIAL_BEFORE = re.compile(
     r"(?:\b(?:no|not|non|without|denies|negative for|absence of|screening for|keine?)\b"
     rf"|{_CLAUSE_START}(?:ruled out|excluded))[\s:-]*"
     r"(?:(?:any|known|current|clinical|evidence|signs?|history|hx|diagnosis|of|for|superimposed on) )*$"
-    rf"|(?<!and )(?<!no )\b{_FAMILY_HISTORY}\b"
-    r"(?:(?!\b(?:but|patient|pt|now|has|own|personal|with)\b)[^;.,|])*$"
+    rf"|(?<!and )(?<!no )\b{_FAMILY_HISTORY}\b(?: of)?[\s:-]*"
+    r"(?:(?!\b(?:but|patient|pt|now|has|own|personal|with|pmhx?)\b| - |\b[a-z]?[0-9]{2}(?!\w*$))[^;.,|/:])*$"
     rf"|{_CLAUSE_START}{_RELATIVE}(?:'s)?[\s:-]+(?:(?:has|had|with|died of|diagnosed with) )?$"
 )
 _DENIAL_AFTER = re.compile(
-    r"\w*(?:'s)?(?: (?!(?:not|never|cannot|be|and|with|without|but)\b)[a-z]+){0,2}?"
+    r"\w*(?:'s)?(?: (?:disease|disorder|type|dementia|was|is|has|been|now)){0,3}"
     r"(?:[\s:,(-]+(?:ruled[ -]out|excluded|refuted|negative|absent|not present|no|ausgeschlossen"
     rf"|{_FAMILY_HISTORY}|in {_RELATIVE})| ?\({_RELATIVE}){_CLAUSE_END}"
     rf"| a{_CLAUSE_END}"  # Germany's letter for an excluded diagnosis.
 )
+_TICKED = re.compile(r"[\w' ]{0,20}[:=] ?(?:yes|y|true|present)\b")
+_OTHER_KIND = re.compile(r"\b(?:non|not)[ -]?$")
 _SAME_PHRASE = re.compile(r"\w*(?:'s)?(?:[ -](?:disease|type|or|nor))*[ -]")
 
 
@@ -43,7 +45,7 @@ def folded(text: str) -> str:
 def is_denied(text: str, start: int, end: int) -> bool:
     """Whether what `folded` text says there is negated, or said of a relative."""
     before, after = text[max(0, start - _CONTEXT) : start], text[end : end + _CONTEXT]
-    return bool(_DENIAL_BEFORE.search(before) or _DENIAL_AFTER.match(after))
+    return not _TICKED.match(after) and bool(_DENIAL_BEFORE.search(before) or _DENIAL_AFTER.match(after))
 
 
 class Mentions:
@@ -70,15 +72,20 @@ class Mentions:
             continues = denied_until and _SAME_PHRASE.fullmatch(text, denied_until, found.start())
             if count > _CONTEXT or not (continues or is_denied(text, *found.span())):
                 return self._terms[(found.lastindex or 1) - 1]
-            denied_until = found.end()
+            # "Non-Alzheimer dementia" denies only its first word, and a code's title is judged by itself.
+            alone = _OTHER_KIND.search(text[: found.start()][-5:]) or found[0][-1].isdigit()
+            denied_until = 0 if alone else found.end()
         return None
 
 
 def _code_pattern(prefix: str) -> str:
     """With its children. Two dots after it make it a Read code, which means something else."""
+    if prefix[0].isdigit():  # Only the code's own dot may part its digits, or a BMI of 29.0 would be 290.
+        spelt = prefix[:3] + f"[., ]?{prefix[3:]}" * (len(prefix) > 3)
+        alone = r"(?<![a-z] )(?<![a-z]: )" if len(prefix) == 3 else ""  # After a word it is a value.
+        children = rf"(?:\.?[0-9]){{0,{5 - len(prefix)}}}(?![0-9])"
+        return rf"(?<![0-9a-z])(?<![0-9]\.)(?:{alone}|(?=[0-9]{{3}}\.?[0-9])){spelt}{children}"
     spelt = prefix[0] + "".join(f"[., ]?{character}" for character in prefix[1:])
-    if prefix[0].isdigit():
-        return rf"(?<![0-9a-z])(?<![0-9]\.){spelt}(?:\.?[0-9]){{0,{5 - len(prefix)}}}(?![0-9])"
     return rf"(?<![a-z]){spelt}(?:\.?[0-9][0-9a-z]{{0,3}})?(?![0-9]|\.\.)"
 
 

@@ -122,7 +122,7 @@ class Eligibility:
         return np.minimum(first_days(histories.diagnoses, self._outcome), by_drug)
 
     def exclusion(self, histories: Histories) -> Ints:
-        """The day from which each patient gets no risk and is nobody's control, or `NEVER`."""
+        """The day from which each patient gets no risk, or `NEVER`."""
         by_drug = _first_drug(histories, self._target.blocks_drug)
         by_text = first_days(histories.left_out, self._unread_bounds(histories))
         return np.minimum(first_days(histories.diagnoses, self._blocking), np.minimum(by_drug, by_text))

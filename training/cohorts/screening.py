@@ -16,6 +16,7 @@ from zcor.models.compiled import Bools, Floats, Ints
 from zcor.models.records.histories import Histories
 from zcor.models.risk.eligibility import NEVER
 from zcor.models.risk.study import horizon_days
+from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.training.cohorts.cohort import Cohort, Consort, Rows, age_on, compact
 from zcor.training.cohorts.follow_up import FollowUp
 from zcor.training.cohorts.sampling import Request, Tally, sampling_rates, spread_draws
@@ -25,6 +26,7 @@ AGE_BANDS = 19  # The last is 90 and over.
 MIN_UNCENSORED = 0.05
 """Where fewer of an age band stay in view for a horizon, the few cannot stand in for the rest."""
 
+NOTABLE_SHARE = 0.05
 LAST_DAY_ROWS = 8_000
 """Of a sample, and at most a fifth of it. They have no follow-up, and stand for the day of use."""
 
@@ -71,6 +73,8 @@ class Screening:
             patients=among.sum(),
             end_unknown=(among & ~follow_up.end_known).sum(),
             deaths=(among & follow_up.died).sum(),
+            cases=(among & (follow_up.onset != NEVER)).sum(),
+            uncoded=(among & follow_up.having(rows.patient) & _withheld_without_a_code(follow_up)).sum(),
             exits=exits,
             by_horizon=patients,
             strata=np.bincount(self._strata(rows), minlength=2 * len(horizons) + 1),
@@ -156,6 +160,12 @@ class Screening:
                 "The data records no deaths, so those who died count as lost to follow-up. Probabilities "
                 "then describe people who stay alive, and are too high where death is common."
             )
+        if tally["uncoded"] > max(NOTABLE_SHARE * tally["cases"], MIN_PATIENTS):
+            assumptions.append(
+                f"For every 100 cases, about {100 * tally['uncoded'] / max(tally['cases'], 1):.0f} more "
+                "patients show only a drug, unread text or a vague code that may mean the disease. They "
+                "count as non-cases, so probabilities may be too low."
+            )
         in_view = uncensored(tally["exits"])
         for h, years in enumerate(self.request.horizons):
             if len(thin := np.flatnonzero(in_view[h, :, horizon_days(years)] < MIN_UNCENSORED)):
@@ -165,6 +175,11 @@ class Screening:
                     f"{ages}. The report cannot judge risks at those ages."
                 )
         return assumptions
+
+
+def _withheld_without_a_code(follow_up: FollowUp) -> Bools:
+    withheld = follow_up.exclusion < np.minimum(follow_up.end, follow_up.competing)
+    return withheld & (follow_up.first_sign == NEVER)
 
 
 def uncensored(exits: Ints) -> Floats:

@@ -11,6 +11,7 @@ from zcor.models.risk.calibration import AGES, PERCENTILES, Calibration
 from zcor.models.risk.model import RiskModel
 from zcor.training.cohorts.cohort import Cohort
 from zcor.training.cohorts.splits import FOLDS
+from zcor.training.evidence.predictions import answerable
 from zcor.training.risk.logistic import logistic
 from zcor.training.risk.settings import TrainingSettings
 from zcor.training.risk.sufficiency import require_calibration_cases
@@ -86,7 +87,7 @@ def fit_reference(
     design = columns(cohort.age, cohort.sex == MALE)
     curve = logistic(design, case, weight, CURVE_PENALTY, np.zeros(design.shape[1]))
     ages = np.clip(AGES.astype(float), cohort.age.min(), cohort.age.max())
-    for sex in range(len(into.reference)):
+    for sex in np.unique(cohort.sex):
         into.reference[sex, place] = expit(
             columns(ages, np.full(len(ages), sex == MALE)) @ curve[:-1] + curve[-1]
         )
@@ -95,8 +96,8 @@ def fit_reference(
 def recalibrate(model: RiskModel, cohort: Cohort, settings: TrainingSettings) -> RiskModel:
     """The same ensembles, with the figures of this screening cohort's horizons fitted to it."""
     calibration = Calibration(*(array.copy() for array in model.calibration))
-    cohort = cohort.take(np.isin(cohort.sex, [sex for each in model.ensembles for sex in each.sexes]))
-    log_odds, current = score(model, cohort), cohort.current_rows()
+    cohort = answerable(model, cohort)
+    log_odds, current, sexes = score(model, cohort), cohort.current_rows(), np.unique(cohort.sex)
     for years in cohort.horizons:
         place, one = model.horizons.index(years), cohort.at(years)
         for ensemble in model.ensembles:
@@ -105,8 +106,8 @@ def recalibrate(model: RiskModel, cohort: Cohort, settings: TrainingSettings) ->
                 calibrate(calibration, place, one.take(served), log_odds[served, place], settings)
                 if ensemble.hazards:
                     # The doubt about one patient is no less at a new site.
-                    variance = calibration.line[:, place, 2:]
-                    variance[:, 0] += _own_variance(model.calibration.line[:, place]) - UNSEEN_ERROR**2
+                    own = _own_variance(model.calibration.line[sexes, place])
+                    calibration.line[sexes, place, 2] += own - UNSEEN_ERROR**2
                     _set_for_today(calibration, place, one.take(current), log_odds[current, place], settings)
         fit_reference(calibration, place, one, one.rows.outcome[:, 0], one.rows.weight[:, 0])
     return replace(model, calibration=calibration)

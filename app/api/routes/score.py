@@ -9,7 +9,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from zcor.app.api.dependencies import Body, Call, KeyedCall, Reply, RiskModel, encode, reply
+from zcor.app.api.dependencies import Body, Call, KeyedCall, PlainScoreRoute, Reply, RiskModel, encode, reply
 from zcor.app.api.drift import Tally
 from zcor.app.api.grouping import score_body
 from zcor.app.api.lanes import SMALL_BYTES, THREAD_BYTES, while_connected
@@ -34,13 +34,22 @@ SLICE_PATIENTS, SLICE_BYTES = 250, 250_000
 Explain = Annotated[bool, Query(description="Add the categories and codes that move the risk most")]
 
 
-@router.post("/v1/score", response_model=RiskAnswer, openapi_extra=PATIENT_BODY)
 async def score(call: KeyedCall, body: Body, model: RiskModel, explain: Explain = False) -> Response:
     """One patient's risk on `as_of` (today by default), or the reason why none is given."""
     answer = await score_body(call, _answers, model.model, explain)
     if answer["status"] == "invalid":
         raise Problem(422, answer["notices"][0]["message"])
     return await call.respond(reply(answer, answer["patient_id"]), model)
+
+
+router.add_api_route(
+    "/v1/score",
+    score,
+    methods=["POST"],
+    response_model=RiskAnswer,
+    openapi_extra=PATIENT_BODY,
+    route_class_override=PlainScoreRoute,
+)
 
 
 @router.post(

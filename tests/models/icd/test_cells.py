@@ -73,6 +73,10 @@ def test_national_names():
         *("daughter reports dementia", "Dementia, UTI ruled out", "lives with wife: dementia", "F03 V"),
         *("personal and family history of dementia", "mother had dementia; now dementia herself"),
         *("diabetes without complications and dementia", "dementia cannot be excluded"),
+        *("Non-Alzheimer's dementia", "not Alzheimer type dementia", "Dementia CT negative", "dx 290.40"),
+        *("Alzheimer's disease amyloid negative", "Diabetes: no Dementia: yes", "FH: CAD  PMH: dementia"),
+        *("Z82.49 Family history of heart disease / G30.9", "Z82.49 FH CAD - F03.90", "FH stroke / Dementia"),
+        "Z82.49 Family history of heart disease G30.9 Alzheimer disease",
     ],
 )
 def test_text_that_may_be_the_target(text):
@@ -86,6 +90,8 @@ def test_text_that_may_be_the_target(text):
         *("Family history of Alzheimer's disease", "FHx: G30.9", "Mother has dementia", "dementia (father)"),
         *("Alzheimer's dementia in mother", "Delirium not superimposed on dementia", "G30..00", "126929004"),
         *("hypertension", "29012345", "331.4", "G31.84"),
+        *("Z68.29 Body mass index [BMI] 29.0-29.9, adult", "I10 seit 29.03.2019", "E11.65 glucose 290"),
+        *("Neuro: no dementia", "Dementia was ruled out", "FH: diabetes and dementia"),
     ],
 )
 def test_text_that_is_not(text):

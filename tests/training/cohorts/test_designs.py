@@ -89,6 +89,14 @@ def test_silence_is_not_the_end_of_follow_up():
     assert risk(draw([silent])) == pytest.approx(1 - np.exp(-0.03 * np.array([1, 5])), rel=0.08)
 
 
+def test_patients_with_only_a_vague_code_are_stated():
+    never = np.full(300, 99.0)
+    onset = np.linspace(1, 40, len(never))
+    vague = population(onset, never, never, normalise("G31", "icd10", 0))
+    assert "vague code" in " ".join(draw([vague]).assumptions)
+    assert "vague code" not in " ".join(draw([population(onset, never, never, VASCULAR)]).assumptions)
+
+
 def test_missing_ends_and_deaths_are_stated():
     never = np.full(300, 99.0)
     people = population(np.linspace(1, 40, len(never)), never, never)
