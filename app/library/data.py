@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import date, datetime
@@ -82,14 +82,19 @@ class Data:
         self.close()
 
     def open(
-        self, as_of: AsOf = None, *, quiet: bool = False, training: bool = False
+        self,
+        as_of: AsOf = None,
+        *,
+        quiet: bool = False,
+        training: bool = False,
+        kinds: Collection[str] | None = None,
     ) -> AbstractContextManager["Dataset"]:
         """The shards. Data that `read` has not staged already is staged for the length of the block."""
         if self._closed:
             raise InputError("the data has been closed: read it again")
         day = _day(as_of)
         if self._held is None or (training and self._holds_out()):
-            options = replace(self._options, as_of=day or self._options.as_of, training=training)
+            options = replace(self._options, as_of=day or self._options.as_of, training=training, kinds=kinds)
             return _staged(self._source, options, quiet)
         if day is not None and self.labels:
             raise InputError("the labels give each prediction's time, so as_of cannot be given too")

@@ -12,6 +12,7 @@ from zcor.app.library.data import AsOf, Data, as_data
 from zcor.models.errors import InputError
 from zcor.models.parallel import map_shards
 from zcor.models.readers.dataset import Dataset
+from zcor.models.records.kinds import DRUGS
 from zcor.models.risk.panel import PanelScores, score_panel
 from zcor.models.risk.results import meds_writer, refuse_to_overwrite, write_results, writer_for
 from zcor.models.risk.scorer import Scorer
@@ -32,7 +33,7 @@ class Scoring:
     ) -> pl.DataFrame:
         """A row for each patient and model, in input order, as in `zcor score`'s Parquet file."""
         tally = _Tally(self._scorers)
-        with as_data(data).open(as_of) as dataset:
+        with as_data(data).open(as_of, kinds=self._kinds) as dataset:
             table = pl.concat(each.table() for each in self._shards(dataset, explain, cluster, tally))
         tally.say(f"Assessed {dataset.patients:,} patients")
         return table
@@ -55,9 +56,14 @@ class Scoring:
         write = writer_for(output) if meds is None else meds_writer(output, meds, horizons, data.labels)
         if data.path is not None:
             refuse_to_overwrite(data.path, output)
-        with data.open(as_of) as dataset:
+        with data.open(as_of, kinds=self._kinds) as dataset:
             write_results(self._shards(dataset, explain, cluster, tally), output, write)
         tally.say(f"Wrote {dataset.patients:,} patients to {output}")
+
+    @property
+    def _kinds(self) -> set[str]:
+        """Prescriptions can withhold a risk from a model that has not learnt from them."""
+        return {DRUGS, *(kind for scorer in self._scorers for kind in scorer.model.other_kinds)}
 
     def _shards(
         self, dataset: Dataset, explain: bool, cluster: str | None, tally: "_Tally"

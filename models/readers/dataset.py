@@ -135,7 +135,8 @@ def _stage(data: Source, options: ReadOptions, progress: Progress, spill: Spill)
     format_name, batches = read_rows(data, options, remarks)
     with closing(_read_ahead(batches)) as ahead:
         for rows in progress(ahead, f"Reading the {format_name}"):
-            stager.add(rows)
+            if rows.kind not in KINDS or options.needs(rows.kind):
+                stager.add(rows)
             if options.max_rows is not None and stager.rows.total() > options.max_rows:
                 raise LimitError(f"the data has more than {options.max_rows:,} rows")
     if not len(stager.patients):
@@ -153,7 +154,7 @@ def _stage(data: Source, options: ReadOptions, progress: Progress, spill: Spill)
         "Diagnoses dated in the future or long after all others",
         stager.calendar.events_after(last_day),
     )
-    kinds = [kind for kind in KINDS if kind in stager.others]
+    kinds = [kind for kind in KINDS if kind in stager.others and options.needs(kind)]
     counts = "; ".join(f"{kind}: {stager.rows[kind]:,}" for kind in ("diagnoses", *kinds))
     summary = (
         f"Read the {format_name}, {to_date(first_day)} to {to_date(last_day)}. "

@@ -59,7 +59,8 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
-    tables = {name: _tables(path, name, columns) for name, columns in _COLUMNS.items()}
+    names = ("patients", "diagnoses", *filter(options.needs, EVENT_COLUMNS))
+    tables = {name: _tables(path, name, _COLUMNS[name]) for name in names}
     patients, diagnoses = tables.pop("patients"), tables.pop("diagnoses")
     if not patients and not diagnoses and path.is_file():
         patients = diagnoses = [_flat_table(path)]

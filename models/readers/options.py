@@ -1,6 +1,6 @@
 """How DATA is to be read. The command imports this at start-up, so it imports nothing heavy."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -47,6 +47,11 @@ class ReadOptions:
     """Leave out the patients whom the data itself holds out from training."""
     keep: tuple[str, ...] = ()
     """The attributes to carry to the results, such as other columns of the patients' table."""
+    kinds: Collection[str] | None = None
+    """The other kinds of event that are needed, where that is not all. A reader may skip the rest."""
+
+    def needs(self, kind: str) -> bool:
+        return self.kinds is None or kind in self.kinds
 
 
 def parse_as_of(text: str | None) -> date | Literal["last"] | None:

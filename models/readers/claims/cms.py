@@ -17,6 +17,7 @@ from zcor.models.readers.options import ReadOptions
 from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.tables.table import Column, Table
 from zcor.models.readers.wide import CodeColumn, RowFilter, read_diagnoses
+from zcor.models.records.kinds import PROCEDURES, VISITS
 
 _ID = Column("patient_id", ("BENE_ID", "DESYNPUF_ID"), required=True, renamed=True)
 _BIRTH = Column("birth_date", ("BENE_BIRTH_DT",), "birth", required=True, renamed=True)
@@ -97,7 +98,8 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
             yield rows
             if first_year:
                 yield Rows("details", _seen_before(rows.frame, first_year), table.label)
-        yield from service_rows(table, _ID, options.date_order, uncounted)
+        if options.needs(PROCEDURES) or options.needs(VISITS):
+            yield from service_rows(table, _ID, options.date_order, uncounted)
 
 
 def _open(file: Path) -> Table:

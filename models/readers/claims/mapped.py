@@ -35,7 +35,7 @@ def read(path: Path, layout: ColumnMap, options: ReadOptions, remarks: Remarks) 
         yield from _patients(path, people, order, kept)
     for claims in layout.diagnoses:
         yield from _diagnoses(path, claims, order, remarks)
-    for kind in FIELDS:
+    for kind in filter(options.needs, FIELDS):
         for section in getattr(layout, kind):
             yield from _events(path, kind, section, order, remarks)
 

@@ -59,8 +59,7 @@ def of_observation(
         observation.effective_period.start,
     )
     day = first_day(counts, *times, observation.issued)
-    parts: list[resources.Observation | resources.Component] = [observation, *observation.component]
-    for part in parts:
+    for part in (observation, *observation.component):
         value, unit = _value(part)
         if part.modifier_extension:
             counts["Observation components left out for a modifierExtension"] += 1
@@ -93,7 +92,7 @@ def _code(said: Concept, preferred: re.Pattern[str]) -> str:
     return (min(codes)[1] if codes else said.words())[:LONGEST_NAME]
 
 
-def _value(part: resources.Observation | resources.Component) -> tuple[float | str | None, str]:
+def _value(part: resources.Result) -> tuple[float | str | None, str]:
     if quantity := part.value_quantity:
         value = f"{quantity.comparator}{quantity.value}" if quantity.comparator else quantity.value
         return value, quantity.code or quantity.unit or ""

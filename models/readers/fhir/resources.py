@@ -143,17 +143,8 @@ class Quantity(Element, frozen=True):
     code: str | None = None
 
 
-class Component(Modifiable, frozen=True):
-    code: Concept = Concept()
-    value_quantity: Quantity | None = None
-    value_codeable_concept: Concept | None = None
-    value_string: str | None = None
-    value_integer: float | None = None
-    value_boolean: bool | None = None
-
-
-class Observation(Resource, frozen=True):
-    """It repeats the fields of `Component`, since a Struct has only one base with fields."""
+class Result(Resource, frozen=True):
+    """What an Observation and each of its components have."""
 
     code: Concept = Concept()
     value_quantity: Quantity | None = None
@@ -161,13 +152,16 @@ class Observation(Resource, frozen=True):
     value_string: str | None = None
     value_integer: float | None = None
     value_boolean: bool | None = None
+
+
+class Observation(Result, frozen=True):
     subject: Reference = Reference()
     status: str | None = None
     effective_date_time: str | None = None
     effective_instant: str | None = None
     effective_period: Period = Period()
     issued: str | None = None
-    component: tuple[Component, ...] = ()
+    component: tuple[Result, ...] = ()
     has_member: tuple[Reference, ...] = ()
 
 

@@ -155,7 +155,7 @@ def _read(tables: Tables, options: ReadOptions, remarks: Remarks) -> Iterator[Ro
         yield Rows("diagnoses", rows, label)
     check.finish()
     for name, other in schema.OTHER_DOMAINS.items():
-        kind = _KIND_OF_TABLE.get(name)
+        kind = _KIND_OF_TABLE.get(name) if options.needs(_KIND_OF_TABLE.get(name, "")) else None
         wanted = (*other, *schema.RESULT) if kind == MEASUREMENTS else other
         for label, frame in batches(name, wanted) if kind or len(vocabulary.icd) else ():
             yield Rows("diagnoses", at_discharge(conditions.among(frame, remarks), stays), label)

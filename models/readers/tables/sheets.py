@@ -76,6 +76,9 @@ def text_blocks(path: Path, size: int) -> Iterator[bytes]:
 
 def _encoding(block: bytes, cut: bool) -> str:
     sample = block.rstrip(bytes(range(128, 256))) if cut else block  # Without half a character.
+    # The detector can take a UTF-8 symbol, such as a minus sign, for three letters.
+    if sample.decode(errors="ignore").encode() == sample:
+        return "utf-8-sig"
     match = charset_normalizer.from_bytes(sample, threshold=99, cp_isolation=_ENCODINGS).best()
     return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
 

@@ -98,3 +98,17 @@ def test_a_table_that_covers_only_some_years_is_pointed_out(tmp_path, years):
     tables = {"diagnoses": table("code", "I10", range(2010, 2020)), "visits": table("setting", "ER", years)}
     said = remarks(write_tables(tmp_path, **PEOPLE | tables))
     assert (f"visits run only from {years[0]}-01-15 to {years[-1]}-12-15" in said) == (len(years) < 10)
+
+
+def test_a_lone_symbol_in_utf8_is_not_taken_for_windows_1252(tmp_path):
+    write_tables(
+        tmp_path, **PEOPLE, measurements="patient_id,date,code,value\np1,2019-01-01,A,\N{MINUS SIGN}2.5"
+    )
+    assert measured(load(tmp_path)) == [("A", -2.5, None)]
+
+
+def test_a_kind_that_is_not_needed_is_not_read(tmp_path):
+    write_tables(tmp_path, **PEOPLE, visits="patient_id,ward", prescriptions="patient_id,date,drug")
+    assert list(load(tmp_path, kinds={"prescriptions"}).others) == ["prescriptions"]
+    with pytest.raises(InputError, match=r"visits\.csv has no column date"):
+        load(tmp_path)

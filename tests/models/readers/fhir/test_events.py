@@ -66,6 +66,12 @@ def test_a_kind_is_known_only_if_it_was_asked_for_or_sent(entry, known):
     )
 
 
+def test_a_panel_gives_its_components():
+    parts = [{"code": concept(code), "valueQuantity": {"value": 80, "unit": "mmHg"}} for code in "ab"]
+    found = lists(read_bundle(bundle(patient(), observation(component=parts)), {}))
+    assert found == {"measurements": [("2020-01-02", code, "80.0", "mmHg") for code in "ab"]}
+
+
 def test_a_null_prefetch_means_none():
     chart = read_searches({"patient": patient(), "conditions": None, "observations": None}, {}, "prefetch")
     assert lists(chart) == {"measurements": []}
