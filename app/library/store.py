@@ -51,5 +51,5 @@ def advise_promotion(store: Store, artifact: Artifact) -> None:
     """Say so if it did not become active by itself."""
     if not store.is_active(artifact):
         if reason := unproven(artifact.manifest):
-            log.warning("This version is not active, and %s.", reason)
+            log.warning("This version was not made active, since %s.", reason)
         log.warning("To put this version to use: zcor models promote %s", artifact.reference)

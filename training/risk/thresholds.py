@@ -95,8 +95,8 @@ def with_thresholds(
         rows = sex == SEXES.index(name)
         if rows.sum() < MIN_OF_A_SEX:
             raise CohortError(
-                f"{rows.sum()} patients of sex {name} get a risk on {to_date(day)}, the data's last day, "
-                f"and a threshold needs {MIN_OF_A_SEX}"
+                f"a threshold needs {MIN_OF_A_SEX} patients of sex {name} who get a risk on the data's last "
+                f"day, {to_date(day)}, and it has {rows.sum()}"
             )
         for place in range(len(model.horizons)):
             screened = Screened(age[rows], score[rows, place], chance[rows, place], np.ones(rows.sum()))

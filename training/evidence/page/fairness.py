@@ -46,7 +46,7 @@ def sentences(tables: Mapping[str, Groupings]) -> Iterator[str]:
                 yield f"Gap for {name} {group['group']}, {when}: {_fault(group, gap, name)}."
         verdicts = {group["verdict"] for _, group in found}
         if verdicts <= {"too_few"}:
-            yield f"By {name}, too few cases were flagged, or occurred, to compare the groups."
+            yield f"By {name}, sensitivity could not be compared: too few cases occurred or were flagged."
         elif "gap" not in verdicts:
             yield f"By {name}, no gap was found{_by_age(name, found)}.{_untested(found)}"
 
