@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, overload
 
 import polars as pl
 
-from zcor.app.console import progress_bar
+from zcor.app.console import log, progress_bar
 from zcor.app.library.data import Data, as_data
 from zcor.app.library.reports import RESULTS, Report, by_horizon
 from zcor.app.library.scoring import Scoring
@@ -143,7 +143,7 @@ class Model(Scoring):
                 "the target's codes with --onsets codes"
             )
         table = None if str(onsets) == "codes" else onsets
-        return read_reviews([self.target], table, exclude, data.date_order)[0]
+        return read_reviews([self.target], table, exclude, data.date_order, log.warning)[0]
 
 
 class Panel(Scoring):

@@ -57,7 +57,7 @@ def train(
     targets, (data, groups) = [each.study.target for each in chosen], groupings(data, by)
     if name is not None and len(chosen) > 1:
         raise InputError("with several targets, each model takes its target's name: leave out the name")
-    reviews = read_reviews([each.name for each in targets], onsets, exclude, data.date_order)
+    reviews = read_reviews([each.name for each in targets], onsets, exclude, data.date_order, log.warning)
     names = [each.name if name is None else name for each in targets]
     for each in names:
         models.check_name(each, "risk")

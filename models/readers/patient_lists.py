@@ -1,6 +1,6 @@
 """A site's own word on its patients: when each one's disease began, and whom to leave out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -19,7 +19,9 @@ _ONSET = Column(
 _TARGET = Column("target")
 
 
-def read_onsets(path: Path, targets: Sequence[str], order: Order = None) -> list[dict[str, int]]:
+def read_onsets(
+    path: Path, targets: Sequence[str], order: Order = None, say: Callable[[str], object] = lambda _: None
+) -> list[dict[str, int]]:
     """For each target, the first onset day of each patient who has one. A row without a date means none."""
     frame = _whole(path, (PATIENT_ID, _ONSET, _TARGET), order)
     if len(unreadable := frame.drop_nulls("invalid")):
@@ -38,6 +40,8 @@ def read_onsets(path: Path, targets: Sequence[str], order: Order = None) -> list
         onsets.get(target.lower(), {})[patient] = to_day(day)
     if empty := [target for target, days in onsets.items() if not days]:
         raise InputError(f"{path.name} gives no onset of {empty[0]}")
+    if others := dated.filter(~pl.col("target").str.to_lowercase().is_in(list(onsets)))[ROW].sort().to_list():
+        say(f"{path.name}: onsets of another target left out: {len(others):,}, the first in row {others[0]}.")
     return [onsets[target.lower()] for target in targets]
 
 

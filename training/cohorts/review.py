@@ -1,6 +1,6 @@
 """What a review board may decide beyond the target's codes. It names patients, so no artifact holds it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,11 +62,15 @@ NO_REVIEW = Review()
 
 
 def read_reviews(
-    targets: list[str], onsets: str | Path | None, exclude: str | Path | None, order: Order = None
+    targets: list[str],
+    onsets: str | Path | None,
+    exclude: str | Path | None,
+    order: Order,
+    say: Callable[[str], object],
 ) -> list[Review]:
     """One for each target."""
     excluded = read_patient_ids(Path(exclude)) if exclude else frozenset()
-    tables = read_onsets(Path(onsets), targets, order) if onsets else [None] * len(targets)
+    tables = read_onsets(Path(onsets), targets, order, say) if onsets else [None] * len(targets)
     return [Review(table, excluded) for table in tables]
 
 

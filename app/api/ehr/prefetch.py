@@ -1,7 +1,7 @@
 """Reading a chart from an EHR: what it prefetched, and the rest from its server. It is whole, or 412."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,21 @@ from zcor.app.api.ehr.screening import located_errors, snomed_map
 from zcor.app.api.problems import FHIR_JSON, Problem
 from zcor.app.settings import PATIENT_TOKEN, Settings
 from zcor.models.errors import InputError
-from zcor.models.icd.targets import Target
 from zcor.models.readers.fhir.bundle import Chart, read_searches
 from zcor.models.readers.fhir.resources import Bundle, FhirError, parse
+from zcor.models.records.kinds import DRUGS, MEASUREMENTS, PROCEDURES
 from zcor.models.records.parsing import load_json
+from zcor.models.risk.model import RiskModel
 
 MAX_PAGES = 500
-OPTIONAL = "medications"
-"""The one key that an EHR may refuse, since diagnoses alone give a risk. The answer then says so."""
+MEDICATIONS = "medications"
+SHARPENING = {
+    "procedures": (PROCEDURES, f"Procedure?patient={PATIENT_TOKEN}"),
+    "observations": (MEASUREMENTS, f"Observation?patient={PATIENT_TOKEN}&category=laboratory,vital-signs"),
+}
+"""These only sharpen a risk, so one that cannot be had whole is done without."""
+OPTIONAL = {MEDICATIONS, *SHARPENING}
+"""The keys that an EHR may refuse, since diagnoses alone give a risk. The answer then says so."""
 UNSEEN = "Medications were not seen, so treatment for this condition may already have begun"
 
 Resource = dict[str, Any]
@@ -33,12 +40,14 @@ class FhirServer:
     access_token: str | None = field(repr=False)
 
 
-def templates(settings: Settings, targets: Iterable[Target]) -> dict[str, str]:
+def templates(settings: Settings, models: Sequence[RiskModel]) -> dict[str, str]:
     """Encounters are asked for because some EHRs date a diagnosis only there."""
     searches = {"conditions": "Condition", "encounters": "Encounter"}
-    if any(target.drugs or target.exclude.drugs for target in targets):
-        searches[OPTIONAL] = "MedicationRequest"
+    kinds = {kind for model in models for kind in model.other_kinds}
+    if DRUGS in kinds or any(model.target.drugs or model.target.exclude.drugs for model in models):
+        searches[MEDICATIONS] = "MedicationRequest"
     own = {key: f"{kind}?patient={PATIENT_TOKEN}" for key, kind in searches.items()}
+    own |= {key: query for key, (kind, query) in SHARPENING.items() if kind in kinds}
     queries = {"patient": f"Patient/{PATIENT_TOKEN}", **own, **settings.cds_prefetch}
     return {key: query for key, query in queries.items() if query}
 
@@ -48,7 +57,7 @@ def missing_links(queries: Mapping[str, str], patient_id: str, given: Prefetched
     return {
         key: _next_link(key, given[key], True) if key in given else query.replace(PATIENT_TOKEN, patient_id)
         for key, query in queries.items()
-        if key != OPTIONAL or (given.get(key) or {}).get("resourceType") != "OperationOutcome"
+        if key not in OPTIONAL or (given.get(key) or {}).get("resourceType") != "OperationOutcome"
     }
 
 
@@ -62,7 +71,7 @@ async def fetch_pages(
     settings, headers = call.service.settings, {"Accept": FHIR_JSON}
     if server.access_token:
         headers["Authorization"] = f"Bearer {server.access_token}"
-    room, followed = settings.max_body_bytes, set[tuple[str, str]]()
+    room, followed, whole = settings.max_body_bytes, set[tuple[str, str]](), set[str]()
 
     async def follow(key: str, link: str | None) -> None:
         nonlocal room
@@ -84,16 +93,22 @@ async def fetch_pages(
 
     try:
         async with new_client() as client, asyncio.timeout(settings.cds_fetch_seconds):
-            for key, link in links.items():
+            for key, link in sorted(links.items(), key=lambda each: each[0] in SHARPENING):
                 try:
                     await follow(key, link)
                 except FetchError as error:
-                    if key != OPTIONAL or pages[key] or key in prefetched:
+                    unseen = key == MEDICATIONS and not pages[key] and key not in prefetched
+                    if key not in SHARPENING and not unseen:
                         raise _incomplete(key, str(error)) from None
-                    del pages[key]
+                except Problem:
+                    if key not in SHARPENING:
+                        raise
+                else:
+                    whole.add(key)
     except TimeoutError:
-        raise _incomplete(key, f"fetching took over {settings.cds_fetch_seconds:g} s") from None
-    return pages
+        if key not in SHARPENING:
+            raise _incomplete(key, f"fetching took over {settings.cds_fetch_seconds:g} s") from None
+    return {key: found for key, found in pages.items() if key in whole or not links[key]}
 
 
 def chart_from(
@@ -109,7 +124,9 @@ def chart_from(
     chart = read_searches(found, snomed_map(snomed), "prefetch")
     if chart.patient_id != patient_id:
         raise FhirError("prefetch.patient.id", "is that of another patient than the one in view")
-    return chart._replace(remarks=chart.remarks + [UNSEEN] * (OPTIONAL in asked and OPTIONAL not in found))
+    return chart._replace(
+        remarks=chart.remarks + [UNSEEN] * (MEDICATIONS in asked and MEDICATIONS not in found)
+    )
 
 
 def _joined(given: Resource | None, fetched: list[bytes]) -> Resource | None:

@@ -88,7 +88,7 @@ def _described(service: Service, id: str, model: Loaded[Scorer]) -> dict[str, An
         "id": id,
         "title": f"{target.title[0].upper()}{target.title[1:]} risk screen",
         "description": f"Shows clinicians a card when the model {name} flags a raised risk. Not a diagnosis.",
-        "prefetch": templates(service.settings, [target]),
+        "prefetch": templates(service.settings, [model.model.model]),
         "usageRequirements": "Needs every page of each prefetch, or an allow-listed FHIR server.",
     }
 
@@ -117,7 +117,7 @@ async def patient_view(call: ClientCall, as_of: AsOf, body: Body, model: Service
     """One card for a flagged patient, shown only to a clinician; otherwise none. Every service does this."""
     scorer, settings, answer, tally = model.model, call.service.settings, None, None
     target, is_default = scorer.model.target, model is call.service.models.ready(RISK.name, None)
-    horizon, queries = horizon_of(settings, scorer, is_default), templates(settings, [target])
+    horizon, queries = horizon_of(settings, scorer, is_default), templates(settings, [scorer.model])
     hook, links = await call.compute(_read_hook, body, queries)
     if is_clinician(hook.context.user_id):
         url, authorization = (hook.fhir_server or "").rstrip("/"), hook.fhir_authorization

@@ -70,7 +70,7 @@ async def read_panel(call: PublicCall, request: Request) -> Response:
         raise Problem(403, "A session shows only the patient whose chart it was opened from.")
     models, server = await all_risk_models(request), FhirServer(session.issuer, session.access_token)
     queries = _queries(service)
-    granted = {key: query for key, query in queries.items() if key != OPTIONAL or session.sees_medications}
+    granted = {key: query for key, query in queries.items() if key not in OPTIONAL or key in session.granted}
     try:
         pages = await fetch_pages(call, server, missing_links(granted, session.patient, {}))
         members = panel.members_of(models)
@@ -93,7 +93,7 @@ async def _parsed(kind: type[launch.Message], request: Request) -> launch.Messag
 
 
 def _queries(service: Service) -> dict[str, str]:
-    return templates(service.settings, [each.model.model.target for each in risk_models(service)])
+    return templates(service.settings, [each.model.model for each in risk_models(service)])
 
 
 @located_errors(partial_status=412)

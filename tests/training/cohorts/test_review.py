@@ -101,6 +101,8 @@ def test_lists_are_read_as_people_save_them(tmp_path):
         "Registry\n\nMRN;Onset;Target\n007;31/01/1971;CKD\n007;02/01/1971;ckd\n8;;ckd\n8;03/01/1971;copd\n"
     )
     assert read_onsets(path, ["copd", "ckd"]) == [{"8": 367}, {"007": 366}]
+    read_onsets(path, ["ckd"], say=(said := []).append)
+    assert said == ["list.csv: onsets of another target left out: 1, the first in row 7."]
     assert read_patient_ids(path) == {"007", "8"}
 
 

@@ -112,7 +112,7 @@ async def finish(service: Service, sealed: str, state: str, code: str, queries: 
     grant = await _ask(settings, Grant, "grant access", *request)
     asked = registration.scope or scope_for(queries.values())
     missing = [key for key, query in queries.items() if not is_granted(query, asked, grant.scope)]
-    if needed := [key for key in missing if key != OPTIONAL]:
+    if needed := [key for key in missing if key not in OPTIONAL]:
         raise Problem(
             403, f"The health record gave no full access to {', '.join(needed)}, so no risk is shown."
         )
@@ -122,7 +122,7 @@ async def finish(service: Service, sealed: str, state: str, code: str, queries: 
         user=urljoin(f"{pending.issuer}/", await _clinician(configuration, registration, grant.id_token)),
         patient=grant.patient,
         access_token=grant.access_token,
-        sees_medications=OPTIONAL not in missing,
+        granted=[key for key in queries if key not in missing],
     )
 
 

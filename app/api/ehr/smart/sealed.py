@@ -34,7 +34,8 @@ class Session(Sealed):
     user: str
     patient: str = Field(repr=False)
     access_token: str = Field(repr=False)
-    sees_medications: bool
+    granted: list[str]
+    """The queries that its scope allows."""
 
 
 Content = TypeVar("Content", bound=Sealed)

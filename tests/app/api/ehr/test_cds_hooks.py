@@ -1,11 +1,12 @@
 import json
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from fhir.resources.R4B.servicerequest import ServiceRequest
 
-from zcor.app.api.ehr.prefetch import templates
+from zcor.app.api.ehr.prefetch import SHARPENING, templates
 from zcor.app.settings import Settings, load_settings
 from zcor.models.errors import InputError
 from zcor.models.icd.target_files import load_target
@@ -28,13 +29,28 @@ def test_discovery_asks_for_what_a_call_needs(server, hook_call, frail):
     discovered = server.client.get("/cds-services").json()
     [service] = discovered["services"]
     assert (service["hook"], f"/cds-services/{service['id']}") == ("patient-view", HOOK)
-    assert service["prefetch"].keys() == hook_call(frail)["prefetch"].keys()
+    assert service["prefetch"].keys() - SHARPENING.keys() == hook_call(frail)["prefetch"].keys()
     assert not has_empty_value(discovered)
 
 
-def test_medications_are_asked_for_when_the_target_has_drugs():
-    asked = templates(Settings(), [load_target("adrd", drugs=True)])
-    assert asked["medications"] == "MedicationRequest?patient={{context.patientId}}"
+def test_only_what_a_model_uses_is_asked_for():
+    def asked(target, *kinds):
+        return templates(Settings(), [SimpleNamespace(target=load_target(target), other_kinds=kinds)])
+
+    assert asked("adrd")["medications"] == "MedicationRequest?patient={{context.patientId}}"
+    assert asked("stroke").keys() == {"patient", "conditions", "encounters"}
+    more = asked("stroke", "prescriptions", "measurements").keys() - asked("stroke").keys()
+    assert more == {"medications", "observations"}
+
+
+def test_results_that_are_cut_short_are_done_without(server, hook_call, frail):
+    call = hook_call(frail)
+    partial = {"resourceType": "Bundle", "type": "searchset", "link": [{"relation": "next", "url": ORIGIN}]}
+    without, cut = (
+        audited(server, server.client.post(HOOK, json=call | {"prefetch": call["prefetch"] | given}))[0]
+        for given in ({}, {"observations": partial})
+    )
+    assert cut["result"]["answer"] == without["result"]["answer"]
 
 
 def test_a_flagged_patient_gets_one_card(server, hook_call, frail):
