@@ -3,6 +3,7 @@
 Three targets beside one: training, scoring a file, and a request.
 """
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.harness import ZCOR, Result, report, run, simulated
 from benchmarks.load import Load, medians
 from tests.servers import Server
+from zcor.models.icd.target_files import load_target, mentions_of
 
 TARGETS = ("dementia", "heart-failure", "ckd")
 PATIENT = Path(__file__).parents[1] / "examples" / "patient.json"
@@ -36,9 +38,19 @@ def measure(quick: bool) -> Iterator[Result]:
         output = ("--as-of", "2023-12-31", "--output", folder / "scores.parquet")
         yield from compared("`zcor score`", "--model", "score", data, *output)
         with Server(folder / "store", folder) as server:
-            loads = [Load(server.port, path, [PATIENT.read_bytes()]) for path in ("/v1/panel", "/v1/score")]
+            body = _at_risk_of_all()
+            answer = server.client.post("/v1/panel", content=body).json()
+            assert [each["status"] for each in answer["results"]] == ["scored"] * len(TARGETS)
+            loads = [Load(server.port, path, [body]) for path in ("/v1/panel", "/v1/score")]
             panel, score = medians(loads, 5)
-        yield Result("`/v1/panel`, median", "examples/patient.json", panel, score, "`/v1/score`", 1 / 2)
+        yield Result("`/v1/panel`, median", "one patient", panel, score, "`/v1/score`", 1 / 2)
+
+
+def _at_risk_of_all() -> bytes:
+    """The example without its kidney disease, since a withheld risk costs nothing."""
+    patient = json.loads(PATIENT.read_bytes())
+    kept = [each for each in patient["diagnoses"] if not mentions_of(load_target("ckd")).find(each["code"])]
+    return json.dumps(patient | {"diagnoses": kept}).encode()
 
 
 if __name__ == "__main__":
