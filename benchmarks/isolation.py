@@ -29,11 +29,12 @@ PLAIN = dumps(patient(60))
 
 
 def usage(server: Server) -> tuple[int, float]:
-    """The resident bytes of the service's processes, added up, and their processor seconds."""
+    """The resident bytes of the service's processes, less shared libraries, and their processor seconds."""
     resident, seconds, parent = 0, 0.0, psutil.Process(server.process.pid)
     for process in [parent, *parent.children(recursive=True)]:
         with suppress(psutil.Error):
-            resident, seconds = resident + process.memory_info().rss, seconds + sum(process.cpu_times()[:4])
+            memory = process.memory_info()
+            resident, seconds = resident + memory.rss - memory.shared, seconds + sum(process.cpu_times()[:4])
     return resident, seconds
 
 

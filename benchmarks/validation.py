@@ -1,4 +1,4 @@
-"""The default recipe on simulated patients: beside the baselines, with parts left out, and under censoring.
+"""The default recipe on simulated diagnoses: beside the baselines, with parts left out, and under censoring.
 
     python -m benchmarks.validation [--patients N] [--target NAME] [--default-only]
 
@@ -15,13 +15,12 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.harness import WORK
 from zcor.models.readers.dataset import Dataset, open_dataset
 from zcor.models.records.histories import NO_DATE, Events, Histories
-from zcor.training.cohorts.draw import draw_cohorts
+from zcor.training.cohorts.draw import draw_cohort_sets, draw_cohorts
 from zcor.training.cohorts.sampling import Request
 from zcor.training.evidence.baselines import BASELINES, baseline_risks
 from zcor.training.risk.fitting import fit_model
 from zcor.training.risk.settings import read_settings
-from zcor.training.risk.train import split_cohorts
-from zcor.training.simulator import simulate
+from zcor.training.simulator import SimulatorSettings, simulate
 
 HORIZONS = (1, 5)
 
@@ -29,7 +28,7 @@ HORIZONS = (1, 5)
 def simulated(patients, seed):
     folder = WORK / f"validation-{patients}-{seed}"
     if not folder.exists():
-        simulate(patients, seed, folder)
+        simulate(patients, seed, folder, SimulatorSettings(kinds=()))
     with open_dataset(str(folder)) as dataset:
         return Histories.concatenate([shard.load() for shard in dataset.shards])
 
@@ -78,7 +77,9 @@ def main():
 
     def recipe(label, histories, **changes):
         chosen = settings.model_copy(update=changes)
-        development = split_cohorts(Dataset.of([histories]), chosen)[0]
+        (development,) = draw_cohort_sets(
+            Dataset.of([histories]), chosen.study, 0, [chosen.requests("development")]
+        )
         risks = fit_model(development, chosen).risks(judged.histories, *judged.rows[:2])
         row(label, judged, risks.probability)
         return development["screening"]

@@ -19,7 +19,7 @@ from zcor.models.store.artifact import Artifact
 
 RETRAIN: Notice = {
     "code": "retrain",
-    "message": "This model was trained by zcor 0.1.0, whose probabilities can be too high. Retrain it.",
+    "message": "This model was trained by zcor 0.1.0, whose probabilities can be far off. Retrain it.",
 }
 
 

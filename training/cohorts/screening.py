@@ -179,7 +179,7 @@ class Screening:
 
 def _withheld_without_a_code(follow_up: FollowUp) -> Bools:
     withheld = follow_up.exclusion < np.minimum(follow_up.end, follow_up.competing)
-    return withheld & (follow_up.first_sign == NEVER)
+    return np.asarray(withheld & (follow_up.first_sign == NEVER))
 
 
 def uncensored(exits: Ints) -> Floats:

@@ -35,12 +35,6 @@ def _density(panel: Axes, histogram: Results, peak: bool = False, **style: Any) 
         panel.stairs(heights / heights.max() if peak else heights, histogram["edges"], **style)
 
 
-def _note_if_empty(panel: Axes) -> None:
-    if not panel.has_data():
-        panel.text(0.5, 0.5, "Too few to show", ha="center", color=GREY, transform=panel.transAxes)
-        panel.set(xticks=[], yticks=[])
-
-
 def descriptive(found: Results) -> Figure:
     def draw(*panels: Axes) -> None:
         sizes, weeks, medians, gaps, coverage, lengths = panels
@@ -75,8 +69,6 @@ def descriptive(found: Results) -> Figure:
             title="E. The commonest codes", xlabel="Codes", ylabel="Share of diagnoses", ylim=(0, 1.02)
         )
         coverage.yaxis.set_major_formatter(PercentFormatter(1))
-        for panel in panels:
-            _note_if_empty(panel)
 
     caption = (
         "Before any filter. Thin bins are joined, and a wide bin's height is its count for each day or code. "
@@ -102,7 +94,6 @@ def distributions(levels: Results) -> Figure:
                             lw=1.3,
                         )
                 panel.set_yticks([])
-                _note_if_empty(panel)
             upper.set(title=TITLES[level], xlabel="Entropy, bits")
             lower.set(xlabel="Bound on predictability", xlim=(0, 1))
         for panel in (panels[0], panels[4]):
