@@ -28,7 +28,8 @@ def test_tables_give_a_body_with_the_same_answer(server):
     (patient,) = read["patients"]
     answer = score(server, patient)
     assert answer == score(server, direct)
-    assert (answer["status"], len(answer["notices"])) == ("scored", 2)
+    left_out = [notice for notice in answer["notices"] if notice["code"] != "missing_events"]
+    assert (answer["status"], len(left_out)) == ("scored", 2)
     assert [each["patient_id"] for each in read["invalid"]] == ["unborn"]
     assert not list(server.state.glob("records-*"))
 

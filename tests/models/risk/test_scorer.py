@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from zcor.models.errors import ArtifactError
 from zcor.models.icd.target_files import load_target
 from zcor.models.records.histories import to_day
+from zcor.models.records.kinds import KINDS
 from zcor.models.records.requests import from_records, parse_batch
 from zcor.models.risk.eligibility import Eligibility, Reason
 from zcor.models.risk.scorer import Scorer
@@ -34,6 +35,7 @@ PATIENT = {
     "birth_date": "1940-03-01",
     "as_of": "2021-01-01",
     "diagnoses": DIAGNOSES,
+    **{kind: [] for kind in KINDS},
 }
 
 
