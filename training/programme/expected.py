@@ -20,7 +20,7 @@ from zcor.models.records.histories import DAYS_PER_YEAR
 from zcor.models.risk.study import horizon_days
 from zcor.training.programme.joining import CENSORED, DIAGNOSED
 
-TREND = 0.15
+TREND = 0.1
 TRENDS = {"expected": 0.0, "expected_least": TREND, "expected_most": -TREND}
 NEAREST_TO_CERTAIN = 1e-9
 
