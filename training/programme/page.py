@@ -68,7 +68,8 @@ def write_page(report: Json) -> str:
 def _verdict(model: Json, report: Json) -> Iterator[Block]:
     if len(report["models"]) > 1:
         yield Heading(f"{model['name']}: {model['verdict']}")
-    if found := next((each for each in model["horizons"] if each["cells"]), None):
+    judged = [each for each in model["horizons"] if each["cells"]]
+    if found := min(judged, key=lambda each: each["verdict"] != model["verdict"], default=None):
         cell, within = found["cells"][0], f"within {duration(found['window_days'])}"
         figures = (
             ("Observed / expected", "observed_over_expected", two_places, "diagnoses so far"),

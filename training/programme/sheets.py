@@ -17,6 +17,7 @@ from zcor.training.programme.worklist import GROUP, Lists
 MAX_SHEETS = 10_000
 MAX_SHEET_ROWS = 1_000_000
 LONGEST_SHEET_NAME = 31
+LINE_POINTS, LINE_CHARACTERS = 15, 65
 
 SCREEN_ONLY = "A screen from the record, not a diagnosis. Reasons are associations, not causes."
 DEMO_WARNING = "Demo model, trained on simulated patients: not for clinical use."
@@ -69,23 +70,23 @@ def page(lists: Lists) -> str:
 def _fields(lists: Lists) -> list[Field]:
     years, rows = lists.chance_horizon, lists.rows
     fields = [
-        Field("rank", "Rank", "number", 6),
+        Field("rank", "Rank", "number", 8),
         Field("patient_id", "Patient", "text", _width(rows["patient_id"])),
-        Field("new", "New", "text", 6),
+        Field("new", "New", "text", 7),
         *(
             Field(name, name.removeprefix(ATTRIBUTE), "text", max(_width(rows[name]), 14))
             for name in rows.columns
             if name.startswith(ATTRIBUTE)
         ),
-        Field(f"probability_{years}y", f"Chance within {years} year{'s' * (years != 1)}", "chance", 14),
-        Field(f"reference_probability_{years}y", "Others of this age and sex", "chance", 14),
+        Field(f"probability_{years}y", f"Chance within {years} year{'s' * (years != 1)}", "chance", 18),
+        Field(f"reference_probability_{years}y", "Others of this age and sex", "chance", 18),
         Field("reasons", "Reasons", "prose", 80),
     ]
     return [field for field in fields if field.column in rows.columns]
 
 
 def _width(cells: pl.Series) -> int:
-    return min(max([8, *cells.str.len_chars().drop_nulls().top_k(1)]) + 2, 40)
+    return min(max([8, *cells.str.len_chars().drop_nulls().top_k(1)]) * 5 // 4 + 2, 50)
 
 
 def _warning(lists: Lists) -> str:
@@ -140,7 +141,11 @@ def _workbook(lists: Lists, path: Path) -> None:
                         _write_text(sheet, row, column, cell, look)
                     elif cell is not None:
                         sheet.write_number(row, column, cell, look)
-            sheet.set_row(top, 30)
+            sheet.set_row(0, 22)
+            sheet.set_row(top, 2 * LINE_POINTS + 2)
+            if fields[-1].kind == "prose":  # Not every spreadsheet fits a row to its wrapped text.
+                for row, cells in enumerate(each.rows, top + 1):
+                    sheet.set_row(row, LINE_POINTS * (len(cells[-1] or "") // LINE_CHARACTERS + 1))
             sheet.freeze_panes(top + 1, 0)
             sheet.set_landscape()
             sheet.fit_to_pages(1, 0)

@@ -26,8 +26,10 @@ class ExcelSheet:
     def __init__(self, path: Path, known: Collection[str], name: str | None) -> None:
         self.label = f"{path.name}, sheet {name}" if name else path.name
         _check_size(path)
-        found = []
-        for cells in filter(len, (_cells(path, each) for each in ([name] if name else sheet_names(path)))):
+        found, book = [], fastexcel.read_excel(path)  # Once, since each opening parses every sheet's text.
+        for cells in filter(
+            len, (_cells(path, book, each) for each in ([name] if name else book.sheet_names))
+        ):
             rows = [[cell or "" for cell in row] for row in cells.head(HEADER_SEARCH_ROWS).iter_rows()]
             number = max(range(len(rows)), key=lambda number: likeness(rows[number], known))
             found.append((rows[number], cells.with_row_index(ROW, 1).slice(number + 1)))
@@ -73,9 +75,9 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _cells(path: Path, name: str) -> pl.DataFrame:
+def _cells(path: Path, book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     try:
-        sheet = fastexcel.read_excel(path).load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
         return sheet.to_polars()
     except fastexcel.FastExcelError:
         raise InputError(f"{path.name}, sheet {name} cannot be read") from None
