@@ -157,6 +157,11 @@ def _follow(
     labels = [labels_of(name, histories, everyone, no_ages).alias(ATTRIBUTE + name) for name in attributes]
     frames, split = [], split_patients(histories.ids, 0)
     for study in studies:
+        if study.onset_table:
+            raise InputError(
+                f"the model of {study.target.name} learnt from a table of onsets, which monitoring cannot "
+                "read: judge it with `zcor evaluate --onsets`"
+            )
         found = FollowUp(histories, study, split, last_day, last_day)
         days = {
             name: getattr(found, name).astype(np.int32) for name in ("onset", "competing", "end", "exclusion")

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.app.page.actions import assert_fits, headline_of, press, shown
 from tests.app.page.ehr import PATIENT
-from tests.models.readers.fhir.builders import bundle, patient
+from tests.models.readers.fhir.builders import bundle, patient, with_visits
 from zcor.app.api.ehr import example
 from zcor.models.store.store import Store
 
@@ -42,7 +42,8 @@ def expect_refusal(frame, reason):
 def test_a_launch_goes_from_chart_to_risk(open_chart, site, ehr, server, several_models):
     frame = open_chart()
     expect(frame.locator(".subject")).to_contain_text("Ada OkaforRecord number 4711")
-    expect(frame.locator(".headline")).to_have_text([headline_of(server, PATIENT)] * 2)
+    searched = with_visits(PATIENT) | {"prescriptions": [], "procedures": [], "measurements": []}
+    expect(frame.locator(".headline")).to_have_text([headline_of(server, searched)] * 2)
     default = f"Model test, version {Store(several_models).versions('test')[0]}"
     expect(frame.locator(".provenance")).to_contain_text([default, "Model another"])
     assert frame.url == f"{site.url}/smart/callback"
