@@ -57,7 +57,7 @@ def test_every_kind_of_answer_is_as_documented(server):
     answers = server.client.post("/v1/score/batch?explain=true", json=patients).json()
     statuses = [answer["status"] for answer in answers]
     assert statuses == ["scored", "insufficient_history", "deceased", "invalid", "invalid"]
-    assert answers[0]["explanation"]["categories"] and answers[2]["explanation"] is None
+    assert answers[0]["explanation"]["reasons"] and answers[2]["explanation"] is None
     for answer in answers:
         assert ANSWER.dump_python(ANSWER.validate_json(json.dumps(answer)), mode="json") == answer
     assert server.client.post("/v1/score/batch", json=[]).json() == []

@@ -17,8 +17,9 @@ PARAMETERS = ("model", "explain", "every_weeks", "points")
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running, which must be gone before another module's tests."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:

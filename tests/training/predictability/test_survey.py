@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.models.predictability.naive import histories_of, icd9_codes
 from zcor.models.store.artifact import MIN_PATIENTS
-from zcor.training.predictability.population import WIDENING, descriptive, flow, histogram
+from zcor.training.predictability.population import LOG_EDGES, descriptive, flow, histogram
 from zcor.training.predictability.settings import StudySettings
 from zcor.training.predictability.survey import survey
 
@@ -87,7 +87,7 @@ def test_a_batch_import_stands_out_among_the_weeks():
 
 @given(st.dictionaries(st.integers(1, 3000), st.integers(1, 30), max_size=30))
 def test_histograms_lose_nothing_and_show_no_small_count(counts):
-    found, values = histogram(Counter(counts), WIDENING), list(Counter(counts).elements())
+    found, values = histogram(Counter(counts), LOG_EDGES), list(Counter(counts).elements())
     assert all(count == 0 or count >= MIN_PATIENTS for count in found["counts"])
     assert sum(found["counts"]) == (len(values) if len(values) >= MIN_PATIENTS else 0)
     if found["counts"]:

@@ -57,7 +57,7 @@ def test_the_model_gains_most_of_what_they_hold_and_is_calibrated_without_them(t
         true_auc(trained, some, tmp_path / str(place)) for place, some in enumerate((people, alone))
     )
     assert best - least > 0.03
-    assert whole - least >= 0.8 * (best - least)
+    assert whole - least >= 0.7 * (best - least)  # From a third of the rows that the benchmark learns from.
 
 
 def test_the_report_shows_what_each_kind_adds(trained, tmp_path):

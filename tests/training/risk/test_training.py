@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from zcor.models.errors import CohortError
 from zcor.models.icd.normalise import normalise
 from zcor.models.icd.targets import within
-from zcor.models.readers.dataset import Dataset, open_dataset
+from zcor.models.readers.dataset import Dataset, ReadOptions, open_dataset
 from zcor.models.records.histories import MALE, Histories
 from zcor.models.risk.features.extractor import GROUPS, PAPER_GROUPS
 from zcor.models.risk.scorer import Scorer
@@ -24,7 +24,7 @@ from zcor.training.simulator import SimulatorSettings, simulate
 
 
 def load(folder):
-    with open_dataset(str(folder)) as dataset:
+    with open_dataset(str(folder), ReadOptions("last")) as dataset:
         return Histories.concatenate([shard.load() for shard in dataset.shards])
 
 

@@ -49,7 +49,7 @@ def test_every_route_and_the_cards_reach_the_monitor(serve, trained_store, hook_
     post("/v1/score/batch", [*dated[40:42], {"patient_id": "invalid"}])
     post("/v1/trajectory", dated[0])
     post(f"/fhir/RiskAssessment/$predict?as_of={as_of}", bundle(*renderings(records[42])["encounters"]))
-    pl.DataFrame(dated[43:]).drop("diagnoses").write_csv(tmp_path / "patients.csv")
+    pl.DataFrame(dated[43:]).drop(pl.selectors.list()).write_csv(tmp_path / "patients.csv")
     pl.DataFrame(history).with_columns(patient_id=pl.lit("p43")).write_csv(tmp_path / "diagnoses.csv")
     server.finished(server.submit(tmp_path))
 
