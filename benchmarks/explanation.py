@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.harness import Result, cpu_seconds, report, simulated
 from tests.servers import Server
-from zcor.models.readers.dataset import open_dataset
+from zcor.models.readers.dataset import ReadOptions, open_dataset
 from zcor.models.records.export import to_record
 from zcor.models.records.histories import Histories
 from zcor.models.risk.explanation import explain
@@ -24,7 +24,10 @@ from zcor.training.risk.train import train
 
 
 def measure(quick: bool) -> Iterator[Result]:
-    with TemporaryDirectory() as scratch, open_dataset(str(simulated(20_000))) as dataset:
+    with (
+        TemporaryDirectory() as scratch,
+        open_dataset(str(simulated(20_000)), ReadOptions("last")) as dataset,
+    ):
         store = Path(scratch, "store")
         scorer = Scorer(train(dataset, Store(store), "timed", read_settings(horizons=(1,))).artifact)
         histories = Histories.concatenate([shard.load() for shard in dataset.shards])

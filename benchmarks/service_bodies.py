@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from zcor.models.readers.dataset import open_dataset
+from zcor.models.readers.dataset import ReadOptions, open_dataset
 from zcor.models.records.export import to_record
+from zcor.models.records.kinds import KINDS
 from zcor.models.risk.scorer import Scorer
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -22,7 +23,7 @@ def encoded(value: object) -> bytes:
 def patients(tables: Path, scorer: Scorer, codes: int, count: int = 20) -> list[Record]:
     """Patients who get a risk, each cut to their latest `codes` diagnoses."""
     found: list[Record] = []
-    with open_dataset(str(tables)) as dataset:
+    with open_dataset(str(tables), ReadOptions("last")) as dataset:
         for histories in (shard.load() for shard in dataset.shards):
             long_enough = np.diff(histories.diagnoses.offsets) >= codes
             for place in np.flatnonzero(long_enough & (scorer.score(histories).risks.status == 0))[:count]:
@@ -30,9 +31,7 @@ def patients(tables: Path, scorer: Scorer, codes: int, count: int = 20) -> list[
                 record["diagnoses"] = [
                     {"date": row["date"], "code": row["code"]} for row in record["diagnoses"][-codes:]
                 ]
-                found.append(
-                    {key: value for key, value in record.items() if value and key != "prescriptions"}
-                )
+                found.append({key: value for key, value in record.items() if value and key not in KINDS})
     return found[:count]
 
 
