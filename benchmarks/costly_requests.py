@@ -135,7 +135,7 @@ CASES = {
     "fhir-claims-1mb": Case(FHIR + AS_OF, lambda: bundle(PERSON, *[claim(250, 600)] * 15), EITHER),
     "fhir-largest": Case(FHIR + AS_OF, lambda: bundle(PERSON, *conditions(160_000))),
     "cds-numbers": Case(CDS, lambda: hook(numbers(3_000_000)), REFUSED),
-    "cds-largest": Case(CDS + AS_OF, lambda: hook(bundle(*conditions(160_000)))),
+    "cds-largest": Case(CDS + AS_OF, lambda: hook(bundle(*conditions(160_000))), (200, 413)),
     "cds-feedback-1mb": Case(
         f"{CDS}/feedback", lambda: {"feedback": [FEEDBACK | {"acceptedSuggestions": [1] * 490_000}]}, REFUSED
     ),

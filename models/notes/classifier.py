@@ -31,7 +31,7 @@ HISTORICAL = len(ASSERTIONS)
 SCALE = 1_000
 """Weights are stored as whole thousandths."""
 
-RULE_START = 700
+RULE_START = 600
 """The cue rules' class starts this far ahead, since notes suit them better than the training sentences do."""
 
 

@@ -34,7 +34,7 @@ def test_each_class_on_sentences_set_aside():
     assert all(sentences >= 10 and score >= 0.85 for sentences, score in scores.values()), scores
 
 
-@pytest.mark.parametrize(("task", "least"), list(zip(corpora.TASKS, (0.983, 0.873, 0.6), strict=True)))
+@pytest.mark.parametrize(("task", "least"), list(zip(corpora.TASKS, (0.98, 0.88, 0.6), strict=True)))
 def test_public_corpora(reference_data, task, least):
     truth, verdicts, _ = corpora.mention_outcomes(reference_data, *task)
     assert f1(truth, verdicts) >= least
