@@ -69,7 +69,7 @@ class Scorer:
         for place, kind in enumerate(kinds):
             missing |= (~histories.others[kind].known if kind in histories.others else True) << place
         for bits in set(missing.tolist()) - {0}:
-            names = ", ".join(kind for place, kind in enumerate(kinds) if bits >> place & 1)
+            names = " and ".join(kind for place, kind in enumerate(kinds) if bits >> place & 1)
             message = f"This risk is without the patient's {names}, which would sharpen it."
             yield missing == bits, {"code": "missing_events", "message": message}
 
