@@ -48,7 +48,7 @@ def test_requests_that_arrive_together_each_get_their_own_answer(server):
 
 def test_every_kind_of_answer_is_as_documented(server):
     patients = [
-        PATIENT,
+        {**PATIENT, "birth_date": "1935-01-01"},
         {**PATIENT, "diagnoses": []},
         {**PATIENT, "death_date": "2020-12-01"},
         {"sex": "F"},

@@ -23,7 +23,7 @@ def test_the_shipped_classifier_is_what_the_sentences_give():
 
 def mentions(path, shorthand, patients):
     """A site's own word for `ruled out`, after each finding."""
-    rows = [(f"p{n}", f"Finding is {shorthand}, bed {n}", 0, 7, "Absent") for n in range(patients)]
+    rows = [(f"p{n}", f"Finding is {shorthand}, bed {n}", 0, 7, "Absent") for n in range(1, patients + 1)]
     pl.DataFrame(rows, ["Patient ID", "Text", "Start", "End", "Assertion"], orient="row").write_csv(path)
     return read_mentions(path)
 
