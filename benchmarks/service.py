@@ -1,4 +1,4 @@
-"""The HTTP service and batch jobs"""
+"""The HTTP service"""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks import service_bodies as bodies
-from benchmarks.harness import PEER_SCRIPTS, ZCOR, Result, peer_python, report, run, simulated
+from benchmarks.harness import PEER_SCRIPTS, Result, peer_python, report, simulated
 from benchmarks.load import Load, medians, throughput
 from benchmarks.service_bodies import Record, encoded
 from tests.servers import Process, Server, free_port
@@ -24,7 +24,6 @@ from zcor.training.risk.settings import read_settings
 from zcor.training.risk.train import train
 
 CONNECTIONS = 32
-PAPER_PATIENTS = 729_018
 MLSERVER = [
     "mlserver==1.7.1",
     "mlserver-lightgbm==1.7.1",
@@ -58,8 +57,6 @@ def measure_store(store: Path, artifact: Artifact, folder: Path, quick: bool) ->
         yield from beside_a_plain_route(audited, records, folder, seconds)
         yield from memory(audited, records[60], 10_000 if quick else 100_000)
         yield from every_route(audited, records, seconds / 3)
-        for patients in (20_000,) if quick else (2_000, 200_000, PAPER_PATIENTS):
-            yield from job(audited, store, patients, folder)
         yield from beside_a_job(audited, records[60], 20_000 if quick else 200_000)
 
 
@@ -170,29 +167,6 @@ def every_route(server: Server, records: dict[int, list[Record]], seconds: float
         "/",
     ):
         yield timed(path)
-
-
-def job(server: Server, store: Path, patients: int, folder: Path) -> Iterator[Result]:
-    tables = simulated(patients)
-    command = run(
-        ZCOR,
-        "score",
-        tables,
-        "--store",
-        store,
-        "--as-of",
-        AT_THE_END["as_of"],
-        "--output",
-        folder / "scores.parquet",
-    )
-    started = time.perf_counter()
-    state = server.finished(server.submit(tables, params=AT_THE_END))
-    with server.client.stream("GET", f"{state['results']}?format=parquet") as results:
-        assert sum(map(len, results.raise_for_status().iter_bytes()))
-    seconds = time.perf_counter() - started
-    server.client.delete(f"/v1/jobs/{state['id']}")
-    work = "A job: upload, score, audit and download"
-    yield Result(work, f"{patients:,} patients", seconds, command.wall_seconds, "`zcor score`", goal=1 / 1.5)
 
 
 def beside_a_job(server: Server, records: list[Record], patients: int) -> Iterator[Result]:
