@@ -153,14 +153,7 @@ def test_the_hook_example_in_the_api_docs_gives_a_card(visit, server):
 
 
 def test_every_example_of_one_patient_gives_the_same_risk(visit, server):
-    """The FHIR examples also hold her visits, since their Conditions are dated by Encounters."""
-    visits = [
-        {"date": day, "setting": "outpatient"} for day in {each["date"] for each in PATIENT["diagnoses"]}
-    ]
-    plain, with_visits = (
-        server.client.post("/v1/score", json=body).json()["risk"]
-        for body in (PATIENT, PATIENT | {"visits": visits})
-    )
+    risk = server.client.post("/v1/score", json=PATIENT).json()["risk"]
     page = visit(server)
     for files in (["patient.json"], ["batch.json"], ["bundle.json"], sorted(EXAMPLES.glob("tables/*"))):
         page.locator("#risk-view [type=file]").set_input_files([EXAMPLES / file for file in files])
@@ -168,13 +161,13 @@ def test_every_example_of_one_patient_gives_the_same_risk(visit, server):
         page.get_by_label("As of").fill(PATIENT["as_of"])
         with page.expect_response("**/v1/score?*explain*") as scored:
             press(page, "Update")
-        assert scored.value.json()["risk"] == (with_visits if files == ["bundle.json"] else plain)
+        assert scored.value.json()["risk"] == risk
     hook = (EXAMPLES / "hook.json").read_bytes()
     called = server.client.post(
         "/cds-services/dementia-risk", params={"as_of": PATIENT["as_of"]}, content=hook
     )
     [audited] = server.client.get(f"/v1/audit/{called.headers['x-audit-id']}").json()
-    assert audited["result"]["answer"]["risk"] == with_visits
+    assert audited["result"]["answer"]["risk"] == risk
 
 
 def test_only_the_pages_own_files_are_served(server):
