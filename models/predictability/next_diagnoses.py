@@ -1,5 +1,6 @@
 """The stored next-diagnosis model: one mixed model for each level of the hierarchy."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +8,11 @@ from numpy.typing import NDArray
 
 from zcor.models.compiled import Floats, Ints
 from zcor.models.errors import ArtifactError
+from zcor.models.icd.codes import ICD10_BIT, KEY_MASK, system_of
 from zcor.models.icd.descriptions import describe_symbol
-from zcor.models.icd.hierarchy import LEVELS, label, symbols
+from zcor.models.icd.hierarchy import CODE, LEVELS, label, symbols
 from zcor.models.icd.normalise import LOWEST_JUNK
+from zcor.models.icd.table import code_table
 from zcor.models.predictability.mixture import OWN_COMPONENTS, STAGES, Reading, components, forecast, mixed
 from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, ROOT, TOTAL, UNKNOWN, NGrams
 from zcor.models.predictability.sequence import sequences
@@ -81,7 +84,8 @@ class NextDiagnoses:
     def answer(self, history: Histories, level: int, top: int) -> dict[str, Any]:
         """The likeliest next diagnoses of a batch's only patient, and how surprising their history was."""
         vocabulary, ngrams, weights = self.levels[level]
-        known, keys = tokenise(vocabulary, symbols(sequences(history)[1], level))
+        codes = sequences(history)[1]
+        known, keys = tokenise(vocabulary, symbols(codes, level))
         tokens = np.append(known, np.int32(BOUNDARY))
         reading = Reading.of(tokens, ngrams.locate(tokens))
         past = mixed(components(ngrams, reading), weights, reading)[:-1]
@@ -93,20 +97,47 @@ class NextDiagnoses:
             forecast(ngrams, weights, reading, len(known), distributions)
         chances = distributions[-1, FIRST_SYMBOL:]
         best = _likeliest(chances, top)
+        shown = _as_written(keys[best].tolist(), codes) if level == CODE else keys[best].tolist()
         return {
             "patient_id": history.ids[0],
             "as_of": to_date(as_of),
             "model": self.identity,
             "level": LEVELS[level],
             "predictions": [
-                {"code": label(level, key), "description": describe_symbol(level, key), "probability": chance}
-                for key, chance in zip(keys[best].tolist(), chances[best].tolist(), strict=True)
+                {
+                    "code": label(level, key),
+                    "system": system_of(key),
+                    "description": describe_symbol(level, key),
+                    "probability": chance,
+                }
+                for key, chance in zip(shown, chances[best].tolist(), strict=True)
             ],
             "unknown_probability": None if deceased else float(distributions[-1, UNKNOWN]),
             "length": len(known),
             "cross_entropy": float(-np.log2(past).sum() / len(past)) if len(past) else None,
             "notices": _notices(history.left_out, as_of, deceased),
         }
+
+
+def _as_written(predicted: list[int], history: Ints) -> list[int]:
+    """The codes that a clinician would know these symbols by: the symbol of I10 is 401.0, a graver disease.
+
+    That is the patient's own latest code with the symbol or, unless their record is all in ICD-9, the only
+    ICD-10 code that has it.
+    """
+    own = dict(zip(symbols(history, CODE).tolist(), (history & KEY_MASK).tolist(), strict=True))
+    others = {} if len(history) and history.max() < ICD10_BIT else _only_icd10_codes()
+    return [own.get(symbol) or others.get(symbol, symbol) for symbol in predicted]
+
+
+@cache
+def _only_icd10_codes() -> dict[int, int]:
+    """By symbol, where just one ICD-10 code has it."""
+    table = code_table()
+    icd10 = table.keys >= ICD10_BIT
+    found, places, counts = np.unique(table.levels[icd10, CODE], return_index=True, return_counts=True)
+    only = (counts == 1) & (found < ICD10_BIT)
+    return dict(zip(found[only].tolist(), table.keys[icd10][places[only]].tolist(), strict=True))
 
 
 def _notices(left_out: Events, as_of: int, deceased: bool) -> list[dict[str, str]]:

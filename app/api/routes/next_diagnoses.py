@@ -18,6 +18,7 @@ from zcor.app.api.dependencies import (
 )
 from zcor.app.api.registry import Loaded, ModelKind
 from zcor.app.api.schemas import EXAMPLE_PATIENT, PATIENT_BODY
+from zcor.models.icd.codes import System
 from zcor.models.icd.hierarchy import LEVELS
 from zcor.models.predictability.next_diagnoses import NextDiagnoses
 from zcor.models.risk.notices import Notice
@@ -32,7 +33,8 @@ class NextDiagnosesModel(TypedDict):
 
 
 class NextDiagnosis(TypedDict):
-    code: Annotated[str, Field(description="An ICD-9 chapter, section, category or code, by `level`.")]
+    code: Annotated[str, Field(description="A chapter, section, category or code, by `level`.")]
+    system: System
     description: str
     probability: Annotated[Share, Field(description="Of being the next diagnosis, given that there is one.")]
 

@@ -35,9 +35,18 @@ def test_answers_as_documented_and_is_audited(client):
     assert (record["patient_id"], record["result"]) == ("p1", answer)
 
 
-@pytest.mark.parametrize(("level", "code"), [("cat1", "240-279"), ("cat3", "250"), ("cat4", "250.00")])
+@pytest.mark.parametrize(("level", "code"), [("cat1", "240-279"), ("cat3", "250"), ("cat4", "E11.9")])
 def test_each_level_names_its_own_codes(client, level, code):
     assert [each["code"] for each in ask(client, level=level, top=1).json()["predictions"]] == [code]
+
+
+@pytest.mark.parametrize(("own", "system", "other"), [("E11.9", "icd10", "I10"), ("250.00", "icd9", "401.9")])
+def test_codes_are_named_in_the_system_of_the_record(client, own, system, other):
+    patient = DIABETIC | {"diagnoses": [each | {"code": own} for each in DIABETIC["diagnoses"]]}
+    found = {each["code"]: each for each in ask(client, patient, level="cat4", top=100).json()["predictions"]}
+    assert found[own]["system"] == found[other]["system"] == system
+    assert "hypertension" in found[other]["description"] and "Malignant" not in found[other]["description"]
+    assert system == "icd9" or "401.0" not in found
 
 
 def test_row_order_repeats_and_later_diagnoses_change_nothing(client):
