@@ -18,7 +18,10 @@ def check(
         typer.Option(metavar="NAME|FILE", help="Count the cases of this target. Default: as `zcor train`."),
     ] = None,
 ) -> None:
-    """Say what DATA holds, what would be left out and why, and which horizons it can support."""
+    """Say what DATA holds, and what would be left out and why.
+
+    It needs no model, and also says which horizons have enough cases to train on.
+    """
     from zcor.app.console import progress_bar
     from zcor.models.errors import InputError
     from zcor.models.parallel import map_shards
@@ -36,7 +39,7 @@ def check(
     try:
         dataset.require_current()
     except InputError as error:
-        print(f"Scoring would stop: {error}.")
+        print(f"Scoring would stop: {error.for_command}.")
     if dataset.simulated:
         print("The patients are simulated.")
     invalid = total.invalid.total()

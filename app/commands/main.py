@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -37,8 +38,21 @@ class _Messages(logging.Handler):
         print(record.getMessage(), file=sys.stderr)  # Looked up each time, since a progress bar replaces it.
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"zcor {version('zcor')}")
+        raise typer.Exit
+
+
 @cli.callback()
-def zcor() -> None:
+def zcor(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the release and exit."),
+    ] = False,
+) -> None:
     """Dementia risk, years ahead, from the diagnosis codes a clinic already has."""
     log = logging.getLogger("zcor.library")
     log.handlers = [_Messages()]
@@ -46,14 +60,14 @@ def zcor() -> None:
 
 
 cli.command()(check)
-cli.command()(serve)
-cli.command()(simulate)
 cli.command()(train)
 cli.command()(evaluate)
 cli.command()(score)
+cli.command()(serve)
 cli.command()(worklist)
 cli.command()(monitor)
 cli.command()(predictability)
+cli.command()(simulate)
 cli.add_typer(notes, name="notes")
 cli.add_typer(models, name="models")
 cli.add_typer(keys, name="keys")
@@ -67,7 +81,7 @@ def main() -> None:
     try:
         cli()
     except (ZcorError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error.for_command if isinstance(error, ZcorError) else error}", file=sys.stderr)
         sys.exit(2)
     finally:
         gc.freeze()  # Collecting Numba's objects on the way out would take a fifth of a short run.

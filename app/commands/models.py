@@ -110,7 +110,10 @@ def threshold(
     cluster: ClusterOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Store a new version with the same scores, and a threshold set on DATA's last day."""
+    """Store a new version with another threshold.
+
+    The scores stay the same. The threshold is set on the patients of DATA's last day.
+    """
     new = zcor.load(reference, store=store).with_threshold(
         data,
         specificity=specificity,
@@ -144,7 +147,7 @@ def compare(
     demo: DemoOption = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Judge two risk models on the same patients, with paired intervals."""
+    """Judge two risk models on the same patients."""
     from zcor.app.commands.columns import print_columns
     from zcor.app.library.reports import check_folder
     from zcor.training.evidence.page import comparison
@@ -176,7 +179,7 @@ def verify(
     demo: DemoOption = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Check every file of a version, or of the whole store, against its checksum."""
+    """Check the checksums of a version, or of the whole store."""
     opened = _open(store, demo)
     references = (
         [reference] if reference else [f"{entry.name}@{entry.version}" for entry in opened.catalogue()]

@@ -71,7 +71,7 @@ def train(
     seed: SeedOption = 0,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Train a model on labelled stays, and store it with its report."""
+    """Train a model on labelled stays, and store it."""
     from zcor.app.console import console, progress_bar
     from zcor.app.library.store import advise_promotion
     from zcor.models.store.artifact import REPORT
@@ -97,7 +97,7 @@ def evaluate(
     date_order: DateOrderOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Measure a stored model on labelled stays, beside the rules."""
+    """Judge a model on labelled stays, beside the rules."""
     from zcor.app.console import console, progress_bar
     from zcor.models.notes.model import NotesModel
     from zcor.models.store.artifact import REPORT
@@ -186,7 +186,7 @@ def train_assertions(
         int, typer.Option(min=1, help="Learn no wording seen in fewer patients. Lower values can leak names.")
     ] = 11,
 ) -> None:
-    """Train the assertion classifier on your own labelled mentions, together with the shipped sentences."""
+    """Add your labelled mentions to the assertion classifier."""
     from zcor.app.console import console
     from zcor.models.files import atomically
     from zcor.training.notes.assertions import compare, train_classifier
@@ -226,7 +226,7 @@ def concepts(
     assertions: AssertionsOption = None,
     date_order: DateOrderOption = None,
 ) -> None:
-    """Write the concepts that notes affirm as a table of measurements, for a risk model."""
+    """Turn notes into measurements for a risk model."""
     from zcor.app.console import console, progress_bar
     from zcor.models.notes.classifier import load_classifier
     from zcor.models.notes.findings import affirmed, write_findings

@@ -16,14 +16,15 @@ ModelOption = Annotated[
     str | None, typer.Option(envvar="ZCOR_MODEL", metavar="NAME[@VERSION]", help="The risk model to use.")
 ]
 ClusterOption = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run the shards on this Dask scheduler.")
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Share the work among the workers of this Dask scheduler."),
 ]
 UntilOption = Annotated[str | None, typer.Option(metavar="DATE", help="Read nothing after this day.")]
 SinceOption = Annotated[
     str | None, typer.Option("--from", metavar="DATE", help="Screen nobody before this day.")
 ]
 HeldOutOption = Annotated[
-    bool, typer.Option("--held-out", help="Judge only the patients whom training's split rule holds out.")
+    bool, typer.Option("--held-out", help="Judge only the patients whom training holds out.")
 ]
 FairnessOption = Annotated[
     str | None,

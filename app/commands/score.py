@@ -30,7 +30,10 @@ def score(
     cluster: ClusterOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Score every patient in DATA: one row for each patient and model, in input order."""
+    """Write the risk of every patient in DATA to a file.
+
+    It has one row for each patient and model, in input order.
+    """
     from zcor.models.risk.results import writer_for
 
     writer_for(output)  # Before the demo is trained, so that a wrong ending fails at once.

@@ -22,8 +22,12 @@ def serve(
     host: Annotated[
         str, typer.Option(envvar="ZCOR_HOST", help="Any address but loopback needs an API key.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(envvar="ZCOR_PORT", parser=_port, metavar="PORT")] = DEFAULT_PORT,
-    workers: Annotated[int, typer.Option(envvar="ZCOR_WORKERS", min=1, max=256, help="Processes.")] = 1,
+    port: Annotated[
+        int, typer.Option(envvar="ZCOR_PORT", parser=_port, metavar="PORT", help="To listen on.")
+    ] = DEFAULT_PORT,
+    workers: Annotated[
+        int, typer.Option(envvar="ZCOR_WORKERS", min=1, max=256, help="Each uses one core.")
+    ] = 1,
     check: Annotated[
         bool, typer.Option("--check", help="Only open the database and load the models, then exit.")
     ] = False,

@@ -27,5 +27,5 @@ def simulate(
         typer.Option(help="With --no-signal, dementia is unrelated to history and age: a negative control."),
     ] = True,
 ) -> None:
-    """Write invented patients whose records resemble insurance claims."""
+    """Write simulated patients, to try zcor on."""
     zcor.simulate(patients, output, seed=seed, format=file_format, use=use, signal=signal)

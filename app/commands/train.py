@@ -38,10 +38,12 @@ def train(
         int | None, typer.Option(metavar="DAYS", help="A case needs a second code at least this much later.")
     ] = None,
     horizons: Annotated[
-        str | None, typer.Option(metavar="YEARS", help="From 0 to 10, with commas. Default: 1,5.")
+        str | None, typer.Option(metavar="YEARS", help="How far ahead, from 0 to 10. Default: 1,5.")
     ] = None,
-    recipe: Annotated[Literal["default", "paper"] | None, typer.Option(help="Which model to fit.")] = None,
-    window_weeks: Annotated[int | None, typer.Option(help="The inference window. Default: 104.")] = None,
+    recipe: Annotated[
+        Literal["default", "paper"] | None, typer.Option(help="zcor's model, or the paper's.")
+    ] = None,
+    window_weeks: Annotated[int | None, typer.Option(help="Weeks read in detail. Default: 104.")] = None,
     until: UntilOption = None,
     onsets: OnsetsOption = None,
     exclude: ExcludeOption = None,
@@ -53,7 +55,10 @@ def train(
     cluster: ClusterOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Train a risk model on DATA for each target, and store it with its report."""
+    """Train a risk model on DATA, and store it with its report.
+
+    With several targets, each gets a model of its own.
+    """
     trained = zcor.train(
         data,
         name,

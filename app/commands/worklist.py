@@ -31,7 +31,7 @@ def worklist(
     ] = None,
     date_order: DateOrderOption = None,
 ) -> None:
-    """List each doctor's or clinic's flagged patients, highest score first."""
+    """List each doctor's flagged patients, highest score first."""
     from zcor.training.programme.sheets import writer_for
 
     writer_for(output)

@@ -115,7 +115,7 @@ def _target(store: Store, reference: str, fallback: str | Path | None) -> Target
             return load_target(fallback)
         raise ModelNotFoundError(
             f"the scores are of {reference}, whose target is unknown since the store lacks it: "
-            "give its --store, or --demo, or else --target"
+            "give the right --store, or --demo, or else --target"
         ) from None
 
 

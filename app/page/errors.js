@@ -74,8 +74,10 @@ function complaint(detail) {
 
 const withPlaces = (message) => message.replace(FIELD_PATH, (_, path) => `${place(path)}:`);
 
-/** Advice to give an option of the command is of no use on a page. */
+/** Advice to give an option, such as `column_map` or as_of="last", is of no use on a page. */
 function withoutFlags(message) {
-  const clauses = message.split("; ").map((clause) => clause.replace(/, or [^,]* --[a-z].*/, ""));
-  return clauses.filter((clause, i) => i === 0 || !/(^| )--[a-z]/.test(clause)).join("; ");
+  const option = / (--[a-z]|`[a-z_]+`|[a-z_]+=")/;
+  const lastChoice = new RegExp(`, or [^,]*${option.source}.*`);
+  const clauses = message.split("; ").map((clause) => clause.replace(lastChoice, ""));
+  return clauses.filter((clause, i) => i === 0 || !option.test(` ${clause}`)).join("; ");
 }

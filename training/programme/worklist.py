@@ -127,7 +127,7 @@ def _grouped(batch: pl.DataFrame, by: str | None) -> pl.DataFrame:
     kept = [name.removeprefix(ATTRIBUTE) for name in batch.columns if name.startswith(ATTRIBUTE)]
     if not (same := [name for name in kept if simplified(name) == simplified(by)]):
         has = f", only {', '.join(kept)}" if kept else ""
-        raise InputError(f"the scores have no column {by}{has}: run `zcor score` with --keep {by}")
+        raise InputError(f"the scores have no column {by}{has}: score again with --keep")
     return batch.rename({ATTRIBUTE + same[0]: GROUP}).with_columns(pl.col(GROUP).fill_null(NOT_RECORDED))
 
 

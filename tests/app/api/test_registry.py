@@ -23,7 +23,7 @@ def save(store, name, number, kind="risk"):
 
 
 def test_an_empty_store_is_an_error_but_one_with_only_notes_is_not(store):
-    with pytest.raises(ModelNotFoundError, match="--demo"):
+    with pytest.raises(ModelNotFoundError, match="demo=True"):
         registry(store)
     save(store, "n", 1, "notes")
     models = registry(store)

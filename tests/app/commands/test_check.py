@@ -51,8 +51,13 @@ def test_check_counts_what_would_be_left_out_without_naming_anyone(tmp_path):
 def test_check_says_which_horizons_the_data_supports(simulated_folder):
     said = invoke("check", simulated_folder, "--target", "adrd").stdout
     assert re.search(r"model of adrd:\n  1-year horizon: \d{3} cases, [\d,]+ controls, .*; enough", said)
-    assert "Scoring would stop" in invoke("check", simulated_folder, "--as-of", "2026-01-01").stdout
+    stale = invoke("check", simulated_folder, "--as-of", "2026-01-01").stdout
+    assert "Scoring would stop" in stale and "give --as-of" in stale
     assert "5-year horizon: 0 cases" in invoke("check", EXAMPLES / "patient.json").stdout
+
+
+def test_version():
+    assert re.fullmatch(r"zcor \d+\.\d+\.\d+\n", invoke("--version").stdout)
 
 
 def test_a_terminated_command_leaves_no_staged_data(tmp_path):

@@ -102,5 +102,5 @@ def test_predictions_that_cannot_be_written_are_refused_first(simulated_folder, 
 
 
 def test_the_demo_cannot_leak_into_the_store(simulated_folder, tmp_path):
-    with pytest.raises(InputError, match="--demo"):
+    with pytest.raises(InputError, match="demo=True"):
         evaluate(simulated_folder, tmp_path, tmp_path, "--demo", "--recalibrate")

@@ -45,7 +45,7 @@ def test_writes_the_study_and_saves_a_model(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [(["--delta", 0.5], "needs --smoothing additive"), (["--name", "a/b"], "model's name")],
+    [(["--delta", 0.5], 'needs smoothing="additive"'), (["--name", "a/b"], "model's name")],
 )
 def test_bad_options_are_refused_before_the_data_is_read(tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):

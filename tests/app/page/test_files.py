@@ -122,7 +122,7 @@ def test_errors_name_no_flag_and_no_pointer(visit, server):
     ]:
         paste(page, given)
         expect(page.get_by_role("alert")).to_contain_text(advice)
-        expect(page.get_by_role("alert")).not_to_contain_text(re.compile(r"--|/diagnoses|\[1]|_date"))
+        expect(page.get_by_role("alert")).not_to_contain_text(re.compile(r"--|`|/diagnoses|\[1]|_date"))
     choose_files(page, {"visits.csv": DIAGNOSES, "people.csv": PATIENTS})
     expect(page.get_by_role("alert")).to_contain_text("patients")
-    expect(page.get_by_role("alert")).not_to_contain_text("--")
+    expect(page.get_by_role("alert")).not_to_contain_text(re.compile("--|`"))

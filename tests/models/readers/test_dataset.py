@@ -75,13 +75,21 @@ def test_dates_shifted_into_the_future_are_kept(tmp_path):
     patients, diagnoses = "patient_id,sex,dob\n a,F,2080-01-01", "patient_id,date,code\n a,2150-06-01,I10"
     (patient,) = read(write_tables(tmp_path, patients=patients, diagnoses=diagnoses))
     assert (patient["as_of"], patient["diagnoses"]) == ("2150-06-01", [("2150-06-01", "I10")])
-    with pytest.raises(InputError, match="give --as-of last"):
+    with pytest.raises(InputError, match='give as_of="last"'):
         require_current(tmp_path)
 
 
 def require_current(data, **options):
     with open_dataset(data, ReadOptions(**options)) as dataset:
         dataset.require_current()
+
+
+def test_training_is_not_told_of_a_default_as_of():
+    data = {
+        "patients": pl.DataFrame({"id": ["a"], "sex": "F", "dob": date(1940, 1, 2)}),
+        "diagnoses": pl.DataFrame({"id": ["a"], "date": date(2019, 7, 1), "code": "I10"}),
+    }
+    assert "no as_of" in remarks(data) and "no as_of" not in remarks(data, training=True)
 
 
 def test_a_feed_that_has_stopped_is_not_scored():
@@ -91,7 +99,7 @@ def test_a_feed_that_has_stopped_is_not_scored():
     diagnoses = pl.DataFrame({"id": [*ids, 0], "date": [*days, date(2019, 7, 1)], "code": "I10"})
     data, late = {"patients": patients, "diagnoses": diagnoses}, date(2019, 7, 9)
     for options in ({"today": late}, {"as_of": late}, {"as_of": date(2010, 1, 1)}):
-        with pytest.raises(InputError, match=r"all but no events in the 90 days.*--as-of"):
+        with pytest.raises(InputError, match=r"all but no events in the 90 days.*`as_of`"):
             require_current(data, **options)
     for options in ({"today": date(2017, 8, 1)}, {"as_of": date(2017, 1, 1)}, {"as_of": "last"}):
         require_current(data, **options)
@@ -211,7 +219,7 @@ def test_the_simulated_mark_survives_saving_as_csv(simulated_folder, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("", "has no patients.*--column-map"), ("absent", "absent does not exist"), ("notes.pdf", "is none of")],
+    [("", "has no patients.*`column_map`"), ("absent", "absent does not exist"), ("notes.pdf", "is none of")],
 )
 def test_unknown_data_says_what_is_read(tmp_path, name, cause):
     (tmp_path / "notes.pdf").write_text("%PDF")

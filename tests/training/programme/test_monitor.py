@@ -189,7 +189,7 @@ def test_the_command_exits_1_and_its_report_can_be_shared(sound, monthly, tmp_pa
         "--output",
         tmp_path / "out",
     ]
-    with pytest.raises(zcor.ModelNotFoundError, match="--target"):
+    with pytest.raises(zcor.ModelNotFoundError, match="`target`"):
         invoke(*command, "--store", tmp_path)
     done = invoke(*command, "--target", "dementia", "--by", "site", "--predictions", tmp_path / "rows.csv")
     assert (done.exit_code, done.stdout) == (1, "failed\n")

@@ -101,7 +101,7 @@ def test_meds_predictions_need_their_horizon(tmp_path):
     with zcor.read(patients=patients, diagnoses=diagnoses, as_of="2020-06-30") as data:
         zcor.load(store=released_store(tmp_path)).write_scores(data, tmp_path / "meds.parquet", meds=5)
     assert listed(tmp_path / "meds.parquet", horizon=5) == ["1"]
-    with pytest.raises(zcor.InputError, match="give --horizon"):
+    with pytest.raises(zcor.InputError, match="give `horizon`"):
         listed(tmp_path / "meds.parquet")
 
 
@@ -163,12 +163,12 @@ def test_a_doctor_with_nobody_flagged_is_told_so(tmp_path):
 @pytest.mark.parametrize(
     ("scores", "options", "message"),
     [
-        (SCORES, {"by": "clinic"}, "no column clinic, only pcp_id: run `zcor score` with --keep clinic"),
+        (SCORES, {"by": "clinic"}, "no column clinic, only pcp_id: score again with `keep`"),
         (SCORES, {"horizon": 5}, "one of the scores' horizons: 1"),
         (SCORES.drop("flagged_1y"), {}, "is not from `zcor score`"),
         (SCORES.with_columns(score_1y=pl.lit("high")), {}, "row 1: score_1y is not a number"),
         (SCORES.with_columns(probability_1y=7.0), {}, "row 1: probability_1y is not from 0 to 1"),
-        (pl.concat([SCORES, SCORES.with_columns(model=pl.lit("n@1"))]), {}, "--model with one of m, n"),
+        (pl.concat([SCORES, SCORES.with_columns(model=pl.lit("n@1"))]), {}, "`model` with one of m, n"),
         (SCORES, {"previous": "list.html"}, "a page for printing"),
         ("nowhere.csv", {}, "nowhere.csv is not a file"),
     ],

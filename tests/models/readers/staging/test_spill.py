@@ -34,7 +34,7 @@ def test_a_killed_run_is_swept_and_a_live_one_is_not(tmp_path):
 
 
 def test_a_part_that_a_worker_cannot_see_names_the_option(tmp_path):
-    with pytest.raises(InputError, match="--scratch must be storage that every worker shares"):
+    with pytest.raises(InputError, match="`scratch` must be storage that every worker shares"):
         contents(tmp_path / "elsewhere" / "part")
 
 

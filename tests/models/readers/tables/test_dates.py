@@ -38,7 +38,7 @@ def test_a_later_batch_settles_the_order_of_an_earlier_one():
 
 
 def test_the_option_settles_an_ambiguous_column():
-    with pytest.raises(InputError, match="give --date-order dmy or --date-order mdy"):
+    with pytest.raises(InputError, match='give date_order="dmy" or date_order="mdy"'):
         parsed(["01/02/2020", "2020-05-13"])
     assert parsed(["01/02/2020"], order="dmy") == [date(2020, 2, 1)]
     assert parsed(["01/01/2020"]) == [date(2020, 1, 1)]
@@ -48,8 +48,8 @@ def test_the_option_settles_an_ambiguous_column():
     ("cells", "settings", "cause"),
     [
         (["13/02/2020", "02/13/2020"], {}, "mixes day-first and month-first"),
-        (["13/02/2020"], {"order": "mdy"}, "do not fit --date-order mdy"),
-        (["19-06-17"], {}, "--date-order dmy or --date-order ymd"),
+        (["13/02/2020"], {"order": "mdy"}, 'do not fit date_order="mdy"'),
+        (["19-06-17"], {}, 'date_order="dmy" or date_order="ymd"'),
         (["43633", "43634", "43635"], {}, "a spreadsheet's day counts"),
         (["2019-06", "2019-07", "2019-08"], {}, "no whole date"),
         (["12/21/47", "12/21/25"], {"births": True}, "either century"),
