@@ -5,6 +5,7 @@ from collections import Counter
 from datetime import date
 from functools import lru_cache, partial
 
+from zcor.models.icd.cells import ASIDE
 from zcor.models.readers.fhir import events, resources
 from zcor.models.readers.fhir.concepts import Code, SnomedMap, aside, icd_codes, is_snomed, unread
 from zcor.models.readers.fhir.dates import birth_day, death_day, first_day
@@ -63,13 +64,14 @@ class Interpreter:
             self._facts.append(self._diagnosis(resource, names))
         elif isinstance(resource, resources.Patient):
             self._facts.append(self._person(resource, names, full_url))
-        elif resource.modifier_extension:
-            self._counts[MODIFIED.format(f"{type(resource).__name__} resources")] += 1
-            return False
         elif not _happened(resource):
             self._counts[
                 f"{type(resource).__name__} resources left out as cancelled, planned or in error"
             ] += 1
+            return False
+        elif resource.modifier_extension:
+            self._counts[MODIFIED.format(f"{type(resource).__name__} resources")] += 1
+            self._modified_visit(resource)
             return False
         elif isinstance(resource, resources.Encounter):
             self._facts.append(self._encounter(resource, names))
@@ -113,10 +115,10 @@ class Interpreter:
         counts, status, encounter = self._counts, condition.verification_status, condition.encounter
         category = self._category(condition.category) if condition.category else ""
         codes: tuple[Code, ...] = ()
-        if condition.modifier_extension:
-            counts[MODIFIED.format("Conditions")] += 1
-        elif status and (doubt := self._doubt(status)):
+        if status and (doubt := self._doubt(status)):
             counts[f"Conditions left out as {doubt}"] += 1
+        elif not self._is_plain(condition, "Conditions"):
+            codes = self._set_aside(condition.code)
         else:
             codes = self._reason(condition.code) if category == "reason" else self._codes(condition.code)
         onset = condition.onset_date_time or condition.onset_period.start
@@ -179,10 +181,10 @@ class Interpreter:
         listed = {sequence: Listed([*sorted(days)], [], []) for sequence, days in lines.items()}
         on_no_line = Listed([day], [], [])
         for diagnosis in claim.diagnosis:
-            if not self._is_plain(diagnosis, "Diagnoses of a visit"):
-                continue
             group, concept = listed.get(diagnosis.sequence, on_no_line), diagnosis.diagnosis_codeable_concept
-            if concept and concept.has(_CMS_FILLER):
+            if not self._is_plain(diagnosis, "Diagnoses of a visit"):
+                group.codes += self._set_aside(concept)
+            elif concept and concept.has(_CMS_FILLER):
                 counts[f"Claim diagnoses left out as the filler {_CMS_FILLER}"] += 1
             elif concept:
                 group.codes += self._codes(concept)
@@ -223,6 +225,26 @@ class Interpreter:
         if element.modifier_extension:
             self._counts[MODIFIED.format(what)] += 1
         return not element.modifier_extension
+
+    def _modified_visit(self, resource: resources.Resource) -> None:
+        if isinstance(resource, resources.Encounter) and resource.subject:
+            subject, period, concepts = resource.subject, resource.period, list(resource.reason_code)
+        elif isinstance(resource, resources.Claim):
+            subject, period = resource.patient, resource.billable_period
+            concepts = list(filter(None, (each.diagnosis_codeable_concept for each in resource.diagnosis)))
+        else:
+            return
+        codes = [code for concept in concepts for code in self._set_aside(concept)]
+        day = first_day(Counter(), period.start, period.end)
+        patient = target_of(subject, "Patient", self.container)
+        self._facts.append(Visit(patient, [], day, day, [Listed([day], codes, [])]))
+
+    def _set_aside(self, concept: Concept | None) -> tuple[Code, ...]:
+        """A modified diagnosis is no predictor. It may still be the target, and then withholds the risk."""
+        if concept is None:
+            return ()
+        mapped = [(ASIDE + text, None) for text, system in self._icd_codes(concept) if system]
+        return (*mapped, *aside(concept))
 
     def _codes(self, concept: Concept) -> tuple[Code, ...]:
         if codes := self._icd_codes(concept):

@@ -7,6 +7,8 @@ from itertools import permutations
 import pytest
 
 from tests.models.readers.fhir.builders import (
+    ICD9,
+    SNOMED,
     bundle,
     claim,
     concept,
@@ -21,11 +23,14 @@ from tests.models.readers.fhir.builders import (
 from zcor.models.errors import InputError
 from zcor.models.icd.cells import is_unusable
 from zcor.models.icd.codes import dotted
+from zcor.models.icd.target_files import load_target
 from zcor.models.readers.fhir.bulk import labels
 from zcor.models.readers.fhir.bundle import read_bundle, read_searches
 from zcor.models.readers.fhir.resources import PartialHistoryError
 from zcor.models.records.histories import to_date, to_day
 from zcor.models.records.requests import Invalid, from_records
+from zcor.models.risk.eligibility import Eligibility
+from zcor.models.risk.study import Study
 
 KNOWN = condition("I10", "2019-01-01")
 BASE = [("2019-01-01", "I10")]
@@ -136,6 +141,34 @@ def test_what_has_a_modifier_extension_is_left_out_with_a_note(read, resources):
     found, unusable, remarks = read(*resources)
     assert (found, unusable) == (BASE, 0)
     assert "left out for a modifierExtension" in remarks
+
+
+def modified_diagnoses(code):
+    return [
+        condition(code, "2020-01-01", **MODIFIED),
+        condition(code, **MODIFIED),
+        encounter("v", "2020-01-01", reasonCode=[code], **MODIFIED),
+        claim([code], "2020-01-01", **MODIFIED),
+        claim([], "2020-01-01", diagnosis=[{"diagnosisCodeableConcept": code, **MODIFIED}]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "withheld"),
+    [
+        (concept("G30.9"), True),
+        (concept("3310", ICD9), True),
+        (concept("1", SNOMED), True),
+        (concept("R05"), False),
+    ],
+)
+def test_a_target_with_a_modifier_extension_still_withholds_the_risk(code, withheld):
+    eligibility = Eligibility(Study(target=load_target("dementia")))
+    for resource in modified_diagnoses(code):
+        chart = read_bundle(bundle(patient(), KNOWN, resource), {"1": ("G30.9",)})
+        histories = from_records([chart.record], to_day(date(2021, 1, 1)))
+        assert usable(histories) == BASE
+        assert (eligibility.exclusion(histories)[0] <= to_day(date(2020, 1, 1))) == withheld
 
 
 def test_a_patient_with_a_modifier_extension_is_not_read():
