@@ -3,6 +3,7 @@
 import fcntl
 import getpass
 import os
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,14 +12,14 @@ from pydantic import BaseModel, ValidationError
 
 from zcor.models.errors import ArtifactError
 from zcor.models.files import atomically
-from zcor.models.store.artifact import Manifest
+from zcor.models.store.artifact import VERSION_PATTERN, Manifest
 
 ACTIVE, HISTORY = "ACTIVE", "HISTORY"
 CHANCE_AUC = 0.5
 
 
 class Promotion(BaseModel):
-    """A line of `HISTORY`. Only `version` is known of one that left no line, as those of 0.1.0 did."""
+    """A line of `HISTORY`. Of a promotion by 0.1.0, only `version` is known."""
 
     version: str
     when: datetime | None = None
@@ -44,18 +45,22 @@ def unproven(manifest: Manifest) -> str | None:
 
 def activate(folder: Path, why: str | None, who: str | None = None) -> None:
     """Make the version in `folder` the active one."""
-    account, history = _account(), folder.parent / HISTORY
+    account, history, active = _account(), folder.parent / HISTORY, folder.parent / ACTIVE
     lock = os.open(folder.parent, os.O_RDONLY)
     try:
         with suppress(OSError):  # Some file systems have no locks.
             fcntl.flock(lock, fcntl.LOCK_EX)
         now = datetime.now(UTC)
         entry = Promotion(version=folder.name, when=now, who=who or account, account=account, why=why)
-        # Not parsed, so that damage to it stops no rollback, and replaced, since another user may own it.
-        earlier = history.read_bytes().splitlines() if history.exists() else []
-        with atomically(history, shared=True) as record, atomically(folder.parent / ACTIVE, True) as active:
-            record.write_bytes(b"\n".join([*earlier, entry.model_dump_json().encode(), b""]))
-            active.write_text(folder.name + "\n")
+        # The history is not parsed, so that damage to it cannot stop a rollback.
+        # It is replaced and not appended to, since another user may own the file.
+        lines = history.read_bytes().splitlines() if history.exists() else []
+        replaced = active.read_text(errors="replace").strip() if active.exists() else ""
+        if re.fullmatch(VERSION_PATTERN, replaced) and not (lines and replaced.encode() in lines[-1]):
+            lines.append(Promotion(version=replaced).model_dump_json().encode())  # It left no line.
+        with atomically(history, shared=True) as new_history, atomically(active, shared=True) as new_active:
+            new_history.write_bytes(b"\n".join([*lines, entry.model_dump_json().encode(), b""]))
+            new_active.write_text(folder.name + "\n")
     finally:
         os.close(lock)
 
@@ -64,7 +69,7 @@ def read_history(folder: Path) -> list[Promotion]:
     """Of the name whose folder this is, oldest first."""
     lines = (folder / HISTORY).read_bytes().splitlines() if (folder / HISTORY).exists() else []
     try:
-        return [Promotion.model_validate_json(line) for line in lines]
+        return [Promotion.model_validate_json(line) for line in lines if line.strip()]
     except ValidationError:
         raise ArtifactError(f"model {folder.name} is damaged: a line of {HISTORY} is unreadable") from None
 

@@ -81,8 +81,10 @@ def test_a_history_that_is_missing_or_damaged_stops_no_rollback(store):
     first, second = save(store), save(store)
     (store.root / "m/HISTORY").unlink()
     assert [(each.version, each.when) for each in store.history("m")] == [(first.manifest.version, None)]
+    store.promote(second.reference)
+    assert [each.version for each in store.history("m")] == store.versions("m")
     (store.root / "m/HISTORY").write_bytes(b"\xff")
-    assert store.is_active(store.promote(second.reference))
+    assert store.is_active(store.promote(first.reference))
     with pytest.raises(ArtifactError, match="HISTORY"):
         store.history("m")
 
