@@ -1,6 +1,7 @@
 """Scores as they were issued, from any file that `zcor score` writes, as batches of one flat table.
 
-Its columns are `IDENTITY`, the `FIGURES` of each horizon, `explanation` and the attributes.
+Its columns are `patient_id`, `as_of`, `status`, `model`, `demo`, the `FIGURES` of each horizon, `explanation`
+and the attributes.
 """
 
 import json
@@ -22,7 +23,6 @@ from zcor.models.readers.tables.table import Column, Table
 
 Source = str | Path | pl.DataFrame
 
-IDENTITY = ("patient_id", "as_of", "status", "model", "demo")
 FIGURES = ("score", "probability", "reference_probability", "percentile", "flagged")
 ATTRIBUTE = "attribute "
 """Starts an attribute's column, so that a user's name can never be one of ours."""

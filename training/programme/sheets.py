@@ -71,7 +71,8 @@ def _fields(lists: Lists) -> list[Field]:
     years, rows = lists.chance_horizon, lists.rows
     fields = [
         Field("rank", "Rank", "number", 8),
-        Field("patient_id", "Patient", "text", _width(rows["patient_id"])),
+        # Under this title it is read back as the id, also beside an attribute such as MRN.
+        Field("patient_id", "Patient ID", "text", _width(rows["patient_id"])),
         Field("new", "New", "text", 7),
         *(
             Field(name, name.removeprefix(ATTRIBUTE), "text", max(_width(rows[name]), 14))

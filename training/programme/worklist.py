@@ -71,6 +71,8 @@ def make_lists(
     figures = [name for name in (f"score_{years}y", f"probability_{years}y") if name in flagged.columns]
     if not figures:
         raise InputError(f"the scores have no column score_{years}y to rank by")
+    if flagged["model"].n_unique() > 1:  # The scores of different versions are on different scales.
+        figures.reverse()
     rows = flagged.sort(GROUP, pl.coalesce(figures), "patient_id", descending=[False, True, False])
     rows = rows.with_columns(rank=pl.int_range(1, pl.len() + 1).over(GROUP))
     rows = rows if top is None else rows.filter(pl.col("rank") <= top)

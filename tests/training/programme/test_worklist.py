@@ -71,6 +71,18 @@ def test_who_is_new(name, tmp_path):
     assert rows.filter("new")["patient_id"].to_list() == ["a", "h"]
 
 
+@pytest.mark.parametrize("name", ["list.csv", "list.xlsx"])
+def test_a_list_is_read_back_by_its_ids_and_not_by_a_kept_record_number(name, tmp_path):
+    scores = SCORES.with_columns(MRN=pl.format("M{}", pl.int_range(pl.len())))
+    first = zcor.worklist(scores, by="pcp_id", top=1).save(tmp_path / name)
+    assert listed(scores, skip=first) == ["=c", "a"]
+
+
+def test_the_scores_of_several_versions_are_ranked_by_their_chances():
+    other = scores_of(("z", "Lee", 0.75)).with_columns(model=pl.lit("m@2"), score_1y=40.0)
+    assert listed(pl.concat([SCORES, other]), top=4) == ["007", "e", "z", "=c"]
+
+
 def test_a_patient_s_latest_score_stands():
     later = scores_of(("007", "Lee", None), ("d", "Lee", 0.99), as_of=date(2025, 2, 1))
     assert listed(pl.concat([later, SCORES]), top=2) == ["d", "e"]
@@ -138,7 +150,7 @@ def test_text_stays_text(tmp_path):
 
     book = fastexcel.read_excel(found.save(tmp_path / "list.xlsx"))
     sheets = [book.load_sheet(name, header_row=3).to_polars() for name in book.sheet_names]
-    assert [sheet["Patient"].item() for sheet in sheets] == sorted(doctors)
+    assert [sheet["Patient ID"].item() for sheet in sheets] == sorted(doctors)
     with ZipFile(tmp_path / "list.xlsx") as archive:
         cells = b"".join(archive.read(name) for name in archive.namelist() if "worksheets/" in name)
     assert b"<f>" not in cells
