@@ -118,7 +118,7 @@ def threshold(
         data,
         specificity=specificity,
         share=share,
-        within_ages=within_ages.split(",") if within_ages else (),
+        within_ages=within_ages or (),
         held_out=held_out,
         until=until,
         onsets=onsets,
@@ -212,6 +212,8 @@ def export(
 
     artifact = _open(store, demo).open(reference)
     output = output or Path(f"{artifact.manifest.name}-{artifact.manifest.version}.zip")
+    if output.is_dir():
+        raise zcor.InputError(f"{output} is a folder: give --output the name of a file")
     export_archive(artifact, output)
     print(output)
 
@@ -221,9 +223,11 @@ def import_model(
     archive: Annotated[Path, typer.Argument(metavar="FILE.zip")], store: StoreOption = DEFAULT_STORE
 ) -> None:
     """Add an exported version. Unless it is its name's first and beats chance, it waits for `promote`."""
+    from zcor.app.library.store import advise_promotion
     from zcor.models.store.archive import import_archive
 
     opened = _open(store)
     artifact = import_archive(archive, opened)
     state = "active" if opened.is_active(artifact) else "in the store, and waits for promotion"
     print(f"{artifact.reference} is {state}")
+    advise_promotion(opened, artifact)

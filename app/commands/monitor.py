@@ -7,7 +7,7 @@ import typer
 
 import zcor
 from zcor.app.commands.data import ColumnMapOption, Data, DateOrderOption, ScratchOption, SnomedMapOption
-from zcor.app.commands.options import DEFAULT_STORE, StoreOption, UntilOption
+from zcor.app.commands.options import DEFAULT_STORE, ExcludeOption, OnsetsOption, StoreOption, UntilOption
 from zcor.models.readers.options import ReadOptions
 
 
@@ -36,6 +36,8 @@ def monitor(
         str | None, typer.Option("--from", metavar="DATE", help="Judge no earlier score.")
     ] = None,
     until: UntilOption = None,
+    onsets: OnsetsOption = None,
+    exclude: ExcludeOption = None,
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the rows behind the figures: .csv or .parquet.")
     ] = None,
@@ -67,6 +69,8 @@ def monitor(
         horizon=horizon,
         since=since,
         until=until,
+        onsets=onsets,
+        exclude=exclude,
         target=target,
         date_order=date_order,
         store=store,

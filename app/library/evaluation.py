@@ -14,10 +14,10 @@ import polars as pl
 from zcor.app.console import log, progress_bar
 from zcor.app.library.data import Data, as_data
 from zcor.app.library.model import Model
-from zcor.app.library.reports import RESULTS, Report, ReportWithRows, by_horizon
+from zcor.app.library.reports import RESULTS, Report, ReportWithRows, by_horizon, grouping_names
 from zcor.app.library.store import advise_promotion
 from zcor.models.errors import InputError
-from zcor.models.readers.options import parse_date, parse_names
+from zcor.models.readers.options import parse_date
 from zcor.models.store.artifact import REPORT, Artifact
 from zcor.models.store.store import Store
 from zcor.training.cohorts.review import Review
@@ -32,7 +32,7 @@ Day = date | str | None
 
 def groupings(data: Data | str | Path, by: Names) -> tuple[Data, tuple[str, ...]]:
     """The names in `by`, and the data with the attributes that they need."""
-    names = parse_names(name.lower() if name.lower() in BUILT_IN else name for name in parse_names(by))
+    names = grouping_names(by)
     return as_data(data).keeping(name for name in names if name not in BUILT_IN), names
 
 

@@ -13,7 +13,8 @@ from zcor.app.library.data import Data, as_data
 from zcor.app.library.reports import RESULTS, Report, by_horizon
 from zcor.app.library.scoring import Scoring
 from zcor.app.library.store import open_store
-from zcor.models.errors import InputError
+from zcor.models.errors import InputError, ModelNotFoundError
+from zcor.models.readers.options import parse_names
 from zcor.models.risk.scorer import Scorer
 from zcor.models.store.artifact import REPORT, Artifact
 from zcor.models.store.promotions import Promotion
@@ -113,7 +114,7 @@ class Model(Scoring):
         *,
         specificity: float | None = None,
         share: float | None = None,
-        within_ages: Iterable[int | str] = (),
+        within_ages: str | Iterable[int | str] = (),
         held_out: bool = False,
         until: date | str | None = None,
         by: str | Iterable[str] | None = None,
@@ -129,7 +130,8 @@ class Model(Scoring):
         from zcor.app.library.evaluation import groupings, scope, set_threshold
         from zcor.training.risk.thresholds import threshold_rule
 
-        rule = threshold_rule(self._artifact.manifest.details["settings"], specificity, share, within_ages)
+        ages = parse_names(str(within_ages)) if isinstance(within_ages, str | int) else within_ages
+        rule = threshold_rule(self._artifact.manifest.details["settings"], specificity, share, ages)
         data, names = groupings(data, by)
         judged = scope(held_out, None, until, names, self._review(data, onsets, exclude))
         return set_threshold(self._artifact, self._store, data, judged, rule, cluster)
@@ -147,7 +149,7 @@ class Model(Scoring):
 
 
 class Panel(Scoring):
-    """Several models that score the same data in one pass. Take one by its place or its name."""
+    """Several models that score the same data in one pass. Take one by its place, name or reference."""
 
     def __init__(self, models: Iterable[Model]) -> None:
         self._models = list(models)
@@ -165,7 +167,11 @@ class Panel(Scoring):
         return len(self._models)
 
     def __getitem__(self, key: int | str) -> Model:
-        return self._models[key] if isinstance(key, int) else {model.name: model for model in self}[key]
+        if isinstance(key, int):
+            return self._models[key]
+        if len(found := [model for model in self if key in (model.name, model.reference)]) != 1:
+            raise ModelNotFoundError(f"name one of {', '.join(model.reference for model in self)}")
+        return found[0]
 
 
 @overload

@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import polars as pl
 
 from zcor.models.errors import InputError
 from zcor.models.files import atomically
+from zcor.models.readers.options import parse_names
 from zcor.models.readers.tables.safe_csv import write_csv
 from zcor.models.store.artifact import MANIFEST, REPORT
 
@@ -41,10 +42,8 @@ class Report:
         return f"<zcor.{type(self).__name__}>\n{self.metrics}"
 
     def _repr_html_(self) -> str:
-        # In a frame of its own, so that the page's styles and the notebook's leave each other alone.
-        page = self.html.replace(
-            "<head>", '<head><base href="about:srcdoc">', 1
-        )  # For links to its sections.
+        # A frame keeps the page's styles from the notebook's. The base keeps its links within the frame.
+        page = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
         style = "width: 100%; height: 48rem; border: 0"
         return f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
@@ -77,6 +76,13 @@ def check_folder(folder: Path) -> None:
         raise InputError(
             f"{folder} is a stored model, whose report must stay as it is: choose another folder"
         )
+
+
+def grouping_names(by: str | Iterable[str] | None) -> tuple[str, ...]:
+    """`Age` and `SEX` are the built-in groupings too. An attribute keeps the user's spelling."""
+    from zcor.training.evidence.fairness import BUILT_IN
+
+    return parse_names(name.lower() if name.lower() in BUILT_IN else name for name in parse_names(by))
 
 
 def by_horizon(metrics: Mapping[str, Mapping[str, Any]]) -> pl.DataFrame:

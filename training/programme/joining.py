@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from zcor.models.compiled import Ints
 from zcor.models.errors import InputError
 from zcor.models.icd.targets import Target
 from zcor.models.parallel import map_shards
@@ -16,6 +17,7 @@ from zcor.models.readers.dataset import Dataset
 from zcor.models.records.histories import Histories
 from zcor.models.risk.study import Study
 from zcor.training.cohorts.follow_up import FollowUp
+from zcor.training.cohorts.review import Review
 from zcor.training.cohorts.splits import split_patients
 from zcor.training.evidence.fairness import labels_of
 from zcor.training.programme.drift import CodeCounts, Window, count_codes
@@ -24,15 +26,25 @@ from zcor.training.programme.issued import ATTRIBUTE
 CENSORED, DIAGNOSED, COMPETING = range(3)
 
 CLUSTERS = 4096
-"""Patients are resampled in this many random lots, so that a bootstrap costs the same for any number."""
+"""Patients are resampled in this many random clusters, so that a bootstrap costs the same for any number."""
 
 LEFT_OUT = {
     "missing": "missing from the outcomes",
     "invalid": "with an invalid record in the outcomes",
+    "listed": "on the list to exclude",
     "diagnosed_before": "already diagnosed when first scored, as later records show",
     "gone_before": "dead or gone when first scored, as later records show",
     "too_recent": "first scored on or after the outcomes' last day",
 }
+
+
+class Definition(NamedTuple):
+    """What counts as a diagnosis for a version, and whom to leave out."""
+
+    target: Target
+    review: Review
+    cautions: tuple[str, ...] = ()
+    """Where that is not what the version learnt."""
 
 
 class Issued(NamedTuple):
@@ -82,6 +94,8 @@ class Outcomes:
     """A row for each patient number, of nulls where the data lacks them."""
     last_day: int
     codes: CodeCounts
+    remarks: list[str]
+    """On the site's table of onsets and its list to exclude."""
 
     def beside(self, scores: pl.DataFrame) -> pl.DataFrame:
         """The scores with `days` until follow-up ends, its `outcome`, and the `reach` of the data in days."""
@@ -105,67 +119,67 @@ class Outcomes:
         tests = {
             "missing": pl.col("invalid").is_null(),
             "invalid": pl.col("invalid"),
+            "listed": pl.col("listed"),
             "too_recent": day >= self.last_day,
             "diagnosed_before": pl.min_horizontal("exclusion", "onset") <= day,
             "gone_before": pl.min_horizontal("competing", "end") <= day,
         }
         keys = pl.Enum(list(LEFT_OUT))
-        own = self.patients.select("invalid", "exclusion", "onset", "competing", "end")[scores["patient"]]
+        known = self.patients.select("invalid", "listed", "exclusion", "onset", "competing", "end")
         reasons = (pl.when(test).then(pl.lit(key, keys)) for key, test in tests.items())
-        return own.select(pl.coalesce(reasons)).to_series()
+        return known[scores["patient"]].select(pl.coalesce(reasons)).to_series()
 
 
 def follow(
     dataset: Dataset,
     ids: pl.Series,
-    targets: Sequence[Target],
+    definitions: Sequence[Definition],
     last_day: int,
     windows: Sequence[Window],
     attributes: Sequence[str],
     progress: Progress,
 ) -> list[Outcomes]:
-    """One pass over the data, for every target."""
+    """One pass over the data, for every definition."""
     numbers = dict(zip(ids.to_list(), range(len(ids)), strict=True))
-    work = partial(_follow, numbers, [Study(target=each) for each in targets], last_day, windows, attributes)
+    work = partial(_follow, numbers, definitions, last_day, windows, attributes)
     shards = list(progress(map_shards(work, dataset.shards), "Following the patients", len(dataset.shards)))
-    codes = reduce(CodeCounts.plus, (counts for _, counts in shards))
+    frames, matches, counts = zip(*shards, strict=True)
+    codes = reduce(CodeCounts.plus, counts)
     everyone = pl.select(patient=pl.int_range(len(ids), dtype=pl.UInt32))
     outcomes = []
-    for parts in zip(*(frames for frames, _ in shards), strict=True):
-        if not len(found := pl.concat(parts).unique("patient", keep="first")):
+    for place, definition in enumerate(definitions):
+        if not len(found := pl.concat(each[place] for each in frames).unique("patient", keep="first")):
             raise InputError(
                 f"none of the {len(ids):,} scored patients is in the outcomes: write their ids alike"
             )
         patients = everyone.join(found, "patient", "left", maintain_order="left").drop("patient")
         cluster = (ids.hash(seed=0) % CLUSTERS).cast(pl.Int16)
-        outcomes.append(Outcomes(patients.with_columns(cluster=cluster), last_day, codes))
+        remarks = definition.review.checked(np.sum(matches, axis=0)[place])
+        outcomes.append(Outcomes(patients.with_columns(cluster=cluster), last_day, codes, remarks))
     return outcomes
 
 
 def _follow(
     numbers: Mapping[str, int],
-    studies: Sequence[Study],
+    definitions: Sequence[Definition],
     last_day: int,
     windows: Sequence[Window],
     attributes: Sequence[str],
     histories: Histories,
-) -> tuple[list[pl.DataFrame], CodeCounts]:
+) -> tuple[list[pl.DataFrame], Ints, CodeCounts]:
     patient = np.array([numbers.get(each, -1) for each in histories.ids])
     invalid = np.isin(np.arange(len(histories)), list(histories.invalid))
     about = {"patient": patient, "invalid": invalid, "birth": histories.patients.birth}
     everyone, no_ages = np.arange(len(histories)), np.empty(0)
     labels = [labels_of(name, histories, everyone, no_ages).alias(ATTRIBUTE + name) for name in attributes]
     frames, split = [], split_patients(histories.ids, 0)
-    for study in studies:
-        if study.onset_table:
-            raise InputError(
-                f"the model of {study.target.name} learnt from a table of onsets, which monitoring cannot "
-                "read: judge it with `zcor evaluate --onsets`"
-            )
-        found = FollowUp(histories, study, split, last_day, last_day)
+    for target, review, _ in definitions:
+        found = FollowUp(histories, Study(target=target), split, last_day, last_day, review)
         days = {
             name: getattr(found, name).astype(np.int32) for name in ("onset", "competing", "end", "exclusion")
         }
         frame = pl.DataFrame({**about, **days, "end_known": found.end_known, "died": found.died})
-        frames.append(frame.with_columns(labels).filter(patient >= 0).cast({"patient": pl.UInt32}))
-    return frames, count_codes(found, (patient >= 0) & ~invalid, windows)
+        frame = frame.with_columns(*labels, listed=review.is_excluded(histories.ids))
+        frames.append(frame.filter(patient >= 0).cast({"patient": pl.UInt32}))
+    matches = np.array([each.review.matches(histories.ids) for each in definitions])
+    return frames, matches, count_codes(found, (patient >= 0) & ~invalid, windows)

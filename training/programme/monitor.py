@@ -1,6 +1,6 @@
 """Whether the scores that were issued came true: from the scores and the outcomes to the report's JSON."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,7 +9,6 @@ from typing import NamedTuple
 import polars as pl
 
 from zcor.models.errors import InputError, LimitError
-from zcor.models.icd.targets import Target
 from zcor.models.progress import Progress
 from zcor.models.readers.dataset import Dataset
 from zcor.models.records.histories import to_date
@@ -19,7 +18,7 @@ from zcor.training.programme.cards import card_use
 from zcor.training.programme.cells import Judged
 from zcor.training.programme.figures import Counts, calibration_curve, compared, figures, withhold_complements
 from zcor.training.programme.issued import ATTRIBUTE, horizons_of
-from zcor.training.programme.joining import DIAGNOSED, LEFT_OUT, Issued, Outcomes, follow
+from zcor.training.programme.joining import DIAGNOSED, LEFT_OUT, Definition, Issued, Outcomes, follow
 from zcor.training.programme.periods import Period, names, period_for
 from zcor.training.programme.small_counts import rounded, share
 from zcor.training.reports.numbers import Json, plain
@@ -31,18 +30,18 @@ EXPORTED = (
 )
 
 
-class Line(NamedTuple):
+class Lineage(NamedTuple):
     """The versions of a model that predict the same thing, and so are judged together."""
 
     name: str
-    target: Target
+    definition: Definition
     horizons: tuple[int, ...]
     versions: list[str]
 
 
 @dataclass(frozen=True, repr=False)
 class _Followed:
-    line: Line
+    lineage: Lineage
     answers: pl.DataFrame
     """Also those that gave no risk."""
     outcomes: Outcomes
@@ -56,7 +55,7 @@ class Monitor:
     def __init__(
         self,
         issued: Issued,
-        targets: Mapping[str, Target],
+        definitions: Mapping[str, Definition],
         dataset: Dataset,
         *,
         by: Sequence[str],
@@ -65,7 +64,7 @@ class Monitor:
         until: int | None,
         progress: Progress,
     ) -> None:
-        """`targets` has that of each `NAME@VERSION` among the scores."""
+        """`definitions` has that of each `NAME@VERSION` among the scores."""
         rows = issued.rows
         rows = rows if rows["day"].is_sorted() else rows.sort("day", maintain_order=True)
         self._ids, self._by, self._period = issued.ids, by, period_for(rows["day"], period)
@@ -73,17 +72,17 @@ class Monitor:
         self._last_day = dataset.last_day if until is None else min(until, dataset.last_day)
         self._windows = drift.code_windows(min(rows["day"][0], self._last_day), self._last_day)
         rows = rows.with_columns(names(rows["day"], self._period))
-        lines = _lines(rows, targets, horizon)
+        lineages = _lineages(rows, definitions, horizon)
         attributes = [name for name in issued.lacking if name != AGE]
-        wanted = [line.target for line in lines]
+        wanted = [each.definition for each in lineages]
         found = follow(dataset, issued.ids, wanted, self._last_day, self._windows, attributes, progress)
-        self._followed = [self._join(*pair, rows, horizon) for pair in zip(lines, found, strict=True)]
+        self._followed = [self._join(*pair, rows, horizon) for pair in zip(lineages, found, strict=True)]
 
     def left_out(self) -> Iterator[str]:
         """With exact counts, for whoever runs it and not for the report."""
         for each in self._followed:
             reasons = "; ".join(f"{count:,} {LEFT_OUT[key]}" for key, count in each.left_out.items())
-            yield f"{each.line.name} scored {each.patients:,} patients. Left out: {reasons or 'none'}."
+            yield f"{each.lineage.name} scored {each.patients:,} patients. Left out: {reasons or 'none'}."
 
     def results(self, cards: pl.DataFrame | None) -> Json:
         trials = sum(judged.is_reached() for each in self._followed for judged in each.judged)
@@ -121,8 +120,10 @@ class Monitor:
             return pl.DataFrame(schema=["patient_id", "as_of", *EXPORTED])
         return pl.concat(parts, how="diagonal").cast({pl.Float32: pl.Float64})
 
-    def _join(self, line: Line, outcomes: Outcomes, rows: pl.DataFrame, horizon: int | None) -> _Followed:
-        answers = rows.filter(pl.col("model").is_in(line.versions))
+    def _join(
+        self, lineage: Lineage, outcomes: Outcomes, rows: pl.DataFrame, horizon: int | None
+    ) -> _Followed:
+        answers = rows.filter(pl.col("model").is_in(lineage.versions))
         why = outcomes.left_out(answers)
         scored = answers.select("patient", why=why).filter(answers["scored"])
         first = scored.filter(pl.col("patient").is_first_distinct())
@@ -135,15 +136,16 @@ class Monitor:
             if max(column.n_unique() for column in columns) > MAX_GROUPS:
                 raise LimitError(f"{name} has over {MAX_GROUPS:,} values, which is too many to group by")
         judged = [
-            Judged(scores, outcomes, line.horizons[: place + 1], self._by)
-            for place, years in enumerate(line.horizons)
+            Judged(scores, outcomes, lineage.horizons[: place + 1], self._by)
+            for place, years in enumerate(lineage.horizons)
             if len(scores) and horizon in (None, years)
         ]
         left_out = Counter({key: counted[key] for key in LEFT_OUT if key in counted})
-        return _Followed(line, answers, outcomes, judged, len(first), left_out)
+        return _Followed(lineage, answers, outcomes, judged, len(first), left_out)
 
     def _model(self, followed: _Followed, trials: int, cards: pl.DataFrame | None) -> Json:
-        line, known = followed.line, followed.outcomes.patients
+        lineage, known = followed.lineage, followed.outcomes.patients
+        target, _, cautions = lineage.definition
         horizons = [_horizon(each, trials) for each in followed.judged]
         # A later horizon that cannot be judged yet takes nothing from the verdict on an earlier one.
         verdicts = [each["verdict"] for each in horizons]
@@ -151,9 +153,10 @@ class Monitor:
         unseen = followed.left_out["missing"] + followed.left_out["invalid"]
         many_missing = unseen > alarm.MOST_MISSING * followed.patients
         return {
-            "name": line.name,
-            "versions": line.versions,
-            "target": line.target.title or line.target.name,
+            "name": lineage.name,
+            "versions": lineage.versions,
+            "target": target.title or target.name,
+            "remarks": [*cautions, *followed.outcomes.remarks],
             "verdict": alarm.worst([*verdicts, *["in doubt"] * many_missing]),
             "many_missing": many_missing,
             "first_date": to_date(followed.answers["day"][0]),
@@ -163,13 +166,13 @@ class Monitor:
             "end_unknown": share(int((~known["end_known"]).sum()), known["end_known"].count()),
             "records_deaths": known["died"].any(),
             "horizons": horizons,
-            "scores_horizon_years": line.horizons[0],
-            "scores": drift.score_drift(followed.answers, line.horizons[0]),
+            "scores_horizon_years": lineage.horizons[0],
+            "scores": drift.score_drift(followed.answers, lineage.horizons[0]),
             "cards": None if cards is None else self._cards(followed, cards),
         }
 
     def _cards(self, followed: _Followed, cards: pl.DataFrame) -> Json | None:
-        if not len(cards := cards.filter(pl.col("model").is_in(followed.line.versions))):
+        if not len(cards := cards.filter(pl.col("model").is_in(followed.lineage.versions))):
             return None
         rows = followed.judged[0].episodes if followed.judged else None
         if rows is None:
@@ -182,15 +185,18 @@ class Monitor:
         return card_use(cards, patients, self._by, self._period)
 
 
-def _lines(rows: pl.DataFrame, targets: Mapping[str, Target], horizon: int | None) -> list[Line]:
-    lines: defaultdict[tuple[str, str, tuple[int, ...]], list[str]] = defaultdict(list)
+def _lineages(
+    rows: pl.DataFrame, definitions: Mapping[str, Definition], horizon: int | None
+) -> list[Lineage]:
+    found: dict[object, Lineage] = {}
     held = rows.filter("scored").group_by("model").agg(pl.col("^probability_.*$").count(), pl.len())
     for version in held.sort(pl.col("model").cast(pl.String)).iter_slices(1):
         reference, counts = version["model"][0], version.drop("model", "len")
         horizons = horizons_of(counts.select(pl.all().replace(0, None)), "probability")
         if not horizons:
             raise InputError(
-                f"the scores of {reference} hold no chance: a horizon of 0 has nothing to follow"
+                f"the scores of {reference} hold no chance, since a horizon of 0 has nothing to follow: "
+                "choose another with --model"
             )
         if any(counts[f"probability_{years}y"][0] < version["len"][0] for years in horizons):
             raise InputError(
@@ -198,10 +204,11 @@ def _lines(rows: pl.DataFrame, targets: Mapping[str, Target], horizon: int | Non
             )
         if horizon not in (None, *horizons):
             raise InputError(f"--horizon takes one of {reference}'s: {', '.join(map(str, horizons))}")
-        lines[reference.partition("@")[0], targets[reference].model_dump_json(), tuple(horizons)].append(
-            reference
-        )
-    return [Line(name, targets[own[0]], horizons, own) for (name, _, horizons), own in lines.items()]
+        name, definition = reference.partition("@")[0], definitions[reference]
+        target, review, cautions = definition
+        key = (name, target.model_dump_json(), bool(review.onsets), cautions, *horizons)
+        found.setdefault(key, Lineage(name, definition, tuple(horizons), [])).versions.append(reference)
+    return list(found.values())
 
 
 def _horizon(judged: Judged, trials: int) -> Json:

@@ -27,6 +27,7 @@ def sentences(report: Json) -> Iterator[str]:
 
 
 def about(model: Json, report: Json) -> Iterator[str]:
+    yield from model["remarks"]
     if model["many_missing"]:
         yield f"Over {MOST_MISSING:.0%} of the scored patients have no usable record in the outcomes."
     if not model["horizons"]:

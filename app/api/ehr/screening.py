@@ -20,7 +20,7 @@ from zcor.models.risk.explanation import explain
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.scores import HorizonRisk, RiskAnswer
 
-SCREEN_ONLY = "This is a screen from diagnosis codes, not a diagnosis."
+SCREEN_ONLY = "This is a screen from the health record, not a diagnosis."
 DEMO_WARNING = "Demo model, trained on simulated patients: not for clinical use."
 LAST_YEAR = 9000
 

@@ -117,6 +117,7 @@ def test_a_version_of_format_1_takes_a_threshold_from_patients_without_outcomes(
         ({"share": 0.1, "specificity": 0.9}, "not both"),
         ({"share": 5}, "share: .*less than 1"),
         ({"within_ages": [80, 70]}, "must rise"),
+        ({"within_ages": "80, 70"}, "must rise"),
         ({"within_ages": ["65-74"]}, "within_ages"),
         ({"share": 0.1, "by": "ward"}, "ward"),
     ],

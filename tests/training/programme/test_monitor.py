@@ -1,6 +1,7 @@
 import json
 import re
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,9 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 import zcor
 from tests.app.commands.running import invoke
 from tests.training.programme.clinics import MODEL, clinic, day
+from zcor.models.icd.target_files import load_target
+from zcor.models.risk.study import Study
+from zcor.models.store.store import Store
 
 MONTHS = (1, 11 / 12, 10 / 12)
 
@@ -26,7 +30,7 @@ def monthly(sound):
 
 @pytest.fixture(scope="module")
 def report(sound, monthly):
-    return sound.monitor(monthly, by="language,age,sex")
+    return sound.monitor(monthly, by="language,Age,SEX")
 
 
 def overall(report):
@@ -159,6 +163,42 @@ def test_patients_who_cannot_be_followed_are_counted(sound, monthly, caplog):
     assert (found.verdict, left_out["missing"], left_out["diagnosed_before"]) == ("in doubt", 5_000, None)
     with pytest.raises(zcor.InputError, match="none of the 5,000 scored patients"):
         sound.monitor(strangers)
+
+
+def test_each_model_is_judged_by_the_outcome_that_it_learnt(tmp_path):
+    site = clinic(3_000)
+    scores, onsets, exclude = site.scores(1, horizons=[1]), tmp_path / "onsets.csv", tmp_path / "exclude.csv"
+    coded = site.diagnoses.filter(pl.col("date") > day(1), code="G30.9").join(scores, "patient_id", "semi")
+    staying = site.patients.filter(pl.col("observation_end") > day(0.2)).join(scores, "patient_id", "semi")
+    registry = staying.join(coded, "patient_id", "anti").head(60).select("patient_id", onset_date=day(0.5))
+    registry.write_csv(onsets)
+    registry.head(20).write_csv(exclude)
+    issued = []
+    for name in ("codes", "registry"):
+        study = Study(target=load_target("dementia"), onset_table=name == "registry")
+        details = {"study": study.model_dump(mode="json"), "excluded_list": study.onset_table}
+        stored = Store(tmp_path).save(name, "risk", demo=True, details=details, files={})
+        issued.append(scores.with_columns(model=pl.lit(stored.reference)))
+
+    def diagnosed(report, name):
+        rows = report.predictions.filter("observed", pl.col("model").str.starts_with(name))
+        return set(rows["patient_id"])
+
+    with zcor.read(patients=site.patients, diagnoses=site.diagnoses) as outcomes:
+        monitor = partial(zcor.monitor, issued, outcomes=outcomes, store=tmp_path)
+        report, by_codes = monitor(onsets=onsets, exclude=exclude), monitor(onsets="codes")
+        with pytest.raises(zcor.InputError, match=r"registry@.* learnt from a table of onsets"):
+            monitor()
+        with pytest.raises(zcor.ModelNotFoundError, match="stands in for only one model"):
+            monitor(store=tmp_path / "empty", target="dementia")
+        registry.with_columns(pl.col("patient_id") + "x").write_csv(onsets)
+        with pytest.raises(zcor.InputError, match="only 0 of the 60 patients"):
+            monitor(onsets=onsets)
+    assert diagnosed(report, "registry") == set(registry["patient_id"][20:])
+    assert diagnosed(report, "codes") == diagnosed(by_codes, "registry") == set(coded["patient_id"])
+    assert [each["left_out_rounded_up"]["listed"] for each in report.results["models"]] == [20, 20]
+    for caution in ("not the outcome that the model learnt", "use --exclude"):
+        assert (caution in report.html, caution in by_codes.html) == (False, True)
 
 
 def test_drift_in_scores_and_codes(sound, monthly, report):
