@@ -4,7 +4,7 @@ Most of the cost of scoring one patient is in calling the kernels, and a group p
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from zcor.app.api.dependencies import Call
@@ -14,10 +14,12 @@ from zcor.models.records.requests import PatientRecord, parse_patient
 
 Models = TypeVar("Models", bound=Hashable)
 Answer = TypeVar("Answer")
-Work = Callable[[Models, Sequence[PatientRecord], bool], tuple[list[Answer], dict[str, Tally]]]
+Work = Callable[[Models, Iterable[PatientRecord], bool], tuple[list[Answer], dict[str, Tally]]]
 """From models, patients and `explain` to an answer for each patient, and a tally by model."""
+Group = list[tuple[bytes, asyncio.Future[Any]]]
+"""Each request's body, and where its answer goes."""
 
-_groups: dict[tuple[Any, ...], list[tuple[PatientRecord, asyncio.Future[Any]]]] = {}
+_groups: dict[tuple[Any, ...], Group] = {}
 
 
 async def score_body(call: Call, work: Work[Models, Answer], models: Models, explain: bool) -> Answer:
@@ -25,10 +27,10 @@ async def score_body(call: Call, work: Work[Models, Answer], models: Models, exp
     if explain or len(call.body) > SMALL_BYTES:
         answer, tallies = await call.compute(_alone, work, models, call.body, explain)
     else:
-        record, loop = parse_patient(call.body), asyncio.get_running_loop()
+        loop = asyncio.get_running_loop()
         if not (group := _groups.setdefault((loop, work, models), [])):
             loop.call_soon(_score_group, loop, work, models)
-        group.append((record, scored := loop.create_future()))
+        group.append((call.body, scored := loop.create_future()))
         answer, tallies = await scored
     for reference, tally in tallies.items():
         call.service.metrics.count_tally(reference, tally)
@@ -43,13 +45,25 @@ def _alone(
 
 
 def _score_group(loop: asyncio.AbstractEventLoop, work: Work[Models, Any], models: Models) -> None:
-    waiting = _groups.pop((loop, work, models))
-    group = [(record, future) for record, future in waiting if not future.cancelled()]
+    group = [(body, future) for body, future in _groups.pop((loop, work, models)) if not future.cancelled()]
     try:
-        answers, tallies = work(models, [record for record, _ in group], False)
+        answers, tallies = work(models, _readable(group), False)
     except Exception as error:
-        for _, future in group:
+        for future in _unanswered(group):
             future.set_exception(error)
     else:
-        for place, (_, future) in enumerate(group):  # The first request counts for the whole group.
+        for place, future in enumerate(_unanswered(group)):  # The first request counts for the whole group.
             future.set_result((answers[place], {} if place else tallies))
+
+
+def _readable(group: Group) -> Iterator[PatientRecord]:
+    """A body that cannot be read fails its own request alone."""
+    for body, future in group:
+        try:
+            yield parse_patient(body)
+        except Exception as error:
+            future.set_exception(error)
+
+
+def _unanswered(group: Group) -> list[asyncio.Future[Any]]:
+    return [future for _, future in group if not future.done()]

@@ -46,6 +46,7 @@ class RequestMiddleware:
         try:
             await (self._with_cors if is_from_ehr(scope) else self._serve)(scope, receive, send_with_headers)
         finally:
+            del scope["zcor"]  # The call holds the scope, so its body would be kept until a collection.
             service.held_bytes[call.caller.name] -= call.held_bytes
             seconds = perf_counter() - started
             method = scope["method"] if scope["method"] in _METHODS else "OTHER"

@@ -1,7 +1,7 @@
 """The JSON body of a request, and its way to `Histories`. Nothing here imports Polars."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, NamedTuple, NotRequired, TypeVar
 
 import numpy as np
@@ -32,7 +32,7 @@ from zcor.models.records.histories import (
     to_day,
 )
 from zcor.models.records.kinds import FIELDS, Fields
-from zcor.models.records.parsing import FEW_FIELDS, BodyError, FieldFault, unfolded, validated
+from zcor.models.records.parsing import FEW_FIELDS, BodyError, FieldFault, all_at_once, unfolded, validated
 from zcor.models.records.stand_ins import birth_from, stands_in
 
 MAX_ID_LENGTH = 256
@@ -98,7 +98,8 @@ class Visit(TypedDict):
 
 
 Event = TypeVar("Event")
-Listed = Annotated[list[Annotated[Event, FEW_FIELDS]], Field(max_length=MAX_EVENTS, fail_fast=True)]
+_LIMITS = Field(max_length=MAX_EVENTS, fail_fast=True)
+Listed = Annotated[list[Annotated[Event, FEW_FIELDS]], _LIMITS]
 
 
 @with_config(_EXACT)
@@ -112,11 +113,11 @@ class PatientRecord(TypedDict):
     observation_start: NotRequired[Day | None]
     observation_end: NotRequired[Day | None]
     death_date: NotRequired[Day | None]
-    diagnoses: Listed[Diagnosis]
-    prescriptions: NotRequired[Listed[Prescription] | None]
-    procedures: NotRequired[Listed[Procedure] | None]
-    measurements: NotRequired[Listed[Measurement] | None]
-    visits: NotRequired[Listed[Visit] | None]
+    diagnoses: Annotated[Listed[Diagnosis], all_at_once(Diagnosis, _LIMITS)]
+    prescriptions: NotRequired[Annotated[Listed[Prescription], all_at_once(Prescription, _LIMITS)] | None]
+    procedures: NotRequired[Annotated[Listed[Procedure], all_at_once(Procedure, _LIMITS)] | None]
+    measurements: NotRequired[Annotated[Listed[Measurement], all_at_once(Measurement, _LIMITS)] | None]
+    visits: NotRequired[Annotated[Listed[Visit], all_at_once(Visit, _LIMITS)] | None]
 
 
 class Invalid(NamedTuple):
@@ -144,11 +145,6 @@ def split_batch(body: bytes, max_patients: int = MAX_BATCH_PATIENTS) -> list[byt
     return lines.split(b"\n") if lines else []
 
 
-def parse_batch(body: bytes, max_patients: int = MAX_BATCH_PATIENTS) -> Iterator[PatientRecord | Invalid]:
-    """One patient at a time. A bad one becomes `Invalid`."""
-    return map(parse_or_invalid, split_batch(body, max_patients))
-
-
 def parse_or_invalid(body: bytes | str) -> PatientRecord | Invalid:
     try:
         return parse_patient(body)
@@ -165,11 +161,14 @@ def _stated_id(body: bytes | str) -> str:
     return str(stated)[:MAX_ID_LENGTH] if isinstance(stated, str | int) else ""
 
 
-def from_records(records: Sequence[PatientRecord | Invalid], default_as_of: int) -> Histories:
-    """A batch in the order given. Faults such as birth after `as_of` are in its `invalid`."""
+def from_records(records: Iterable[PatientRecord | Invalid], default_as_of: int) -> Histories:
+    """A batch in the order given. Faults such as birth after `as_of` are in its `invalid`.
+
+    Records that are parsed as they are asked for reuse one patient's memory, which is far quicker.
+    """
     ids: list[str] = []
     invalid: dict[int, str] = {}
-    columns = np.empty((len(Patients._fields), len(records)), np.int32)
+    demographics: list[int] = []
     patients: list[int] = []
     days: list[int] = []
     codes: list[int] = []
@@ -179,10 +178,10 @@ def from_records(records: Sequence[PatientRecord | Invalid], default_as_of: int)
         if isinstance(record, Invalid):
             ids.append(record.patient_id)
             invalid[place] = record.reason
-            columns[:, place] = (OTHER_SEX, NO_DATE, NO_DATE, NO_DATE, NO_DATE, default_as_of)
+            demographics += (OTHER_SEX, NO_DATE, NO_DATE, NO_DATE, NO_DATE, default_as_of)
             continue
         ids.append(record["patient_id"])
-        columns[:, place] = _demographics(record, default_as_of)
+        demographics += _demographics(record, default_as_of)
         for diagnosis in record["diagnoses"]:
             date = diagnosis.get("date")
             day = NO_DATE if date is None else date.toordinal() - EPOCH
@@ -201,6 +200,7 @@ def from_records(records: Sequence[PatientRecord | Invalid], default_as_of: int)
             if (events := record.get(kind)) is not None:
                 lists.setdefault(kind, {})[place] = events
 
+    columns = np.array(demographics, np.int32).reshape(-1, len(Patients._fields)).T.copy()
     others = {kind: _named_rows(FIELDS[kind], own, len(ids)) for kind, own in lists.items()}
     return assemble(
         ids, columns, _rows(patients, days, codes), others, unread, invalid, to_day(dt.date.today())

@@ -1,6 +1,6 @@
 """One patient's risk under every active model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from datetime import date
 
 from fastapi import APIRouter, Response
@@ -32,7 +32,7 @@ async def panel(call: KeyedCall, body: Body, models: RiskModels, explain: Explai
 
 
 def _panels(
-    scorers: tuple[Scorer, ...], records: Sequence[PatientRecord], explain: bool
+    scorers: tuple[Scorer, ...], records: Iterable[PatientRecord], explain: bool
 ) -> tuple[list[PanelAnswer], dict[str, Tally]]:
     scored = score_panel(scorers, from_records(records, to_day(date.today())), explain)
     by_model = zip(scorers, scored.by_model, strict=True)

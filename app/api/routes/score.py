@@ -1,7 +1,7 @@
 """Scoring one patient, or a list of them."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from datetime import date
 from functools import partial
@@ -91,7 +91,7 @@ def _slices(patients: list[bytes]) -> Iterator[list[bytes]]:
 
 
 def _answers(
-    scorer: Scorer, records: Sequence[PatientRecord | Invalid], explain: bool
+    scorer: Scorer, records: Iterable[PatientRecord | Invalid], explain: bool
 ) -> tuple[list[RiskAnswer], dict[str, Tally]]:
     scores = scorer.score(from_records(records, to_day(date.today())), explain=explain)
     return scores.answers(), {scorer.artifact.reference: Tally().add(scores)}
@@ -100,6 +100,6 @@ def _answers(
 def _score_slice(
     scorer: Scorer, patients: list[bytes], explain: bool
 ) -> tuple[list[str], list[bytes], Tally]:
-    answers, tallies = _answers(scorer, [parse_or_invalid(patient) for patient in patients], explain)
+    answers, tallies = _answers(scorer, map(parse_or_invalid, patients), explain)
     (tally,) = tallies.values()
     return [answer["patient_id"] for answer in answers], [encode(answer) for answer in answers], tally

@@ -33,6 +33,7 @@ def test_one_patient_a_batch_and_the_library_give_the_same_answer(server, scorer
 
 def test_requests_that_arrive_together_each_get_their_own_answer(server):
     patients = [{**PATIENT, "patient_id": str(n), "birth_date": f"{1930 + 3 * n}-01-01"} for n in range(32)]
+    patients[0]["diagnoses"] = patients[5]["sex"] = 7  # Unreadable bodies must not shift the others' answers.
     with ExitStack() as opened:
         links = [opened.enter_context(closing(HTTPConnection("127.0.0.1", server.port))) for _ in patients]
         server.process.send_signal(signal.SIGSTOP)  # So that they are all there when it next looks.

@@ -7,7 +7,7 @@ from pathlib import Path
 from zcor.models.icd.codes import dotted
 from zcor.models.readers.dataset import ReadOptions, open_dataset
 from zcor.models.records.histories import Histories, to_date
-from zcor.models.records.requests import from_records, parse_batch
+from zcor.models.records.requests import from_records, parse_or_invalid, split_batch
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -35,8 +35,12 @@ def remarks(data, **options):
         return "\n".join(dataset.remarks)
 
 
+def as_batch(bodies, default_as_of=18_628):
+    return from_records(map(parse_or_invalid, split_batch(json.dumps(bodies).encode())), default_as_of)
+
+
 def requested(bodies, default_as_of=18_628):
-    return described(from_records(list(parse_batch(json.dumps(bodies).encode())), default_as_of))
+    return described(as_batch(bodies, default_as_of))
 
 
 def described(histories):

@@ -3,11 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from tests.models.readers.reading import body, load, remarks, write_tables
+from tests.models.readers.reading import as_batch, body, load, remarks, write_tables
 from zcor.models.errors import InputError
 from zcor.models.records.export import to_record
 from zcor.models.records.histories import Histories
-from zcor.models.records.requests import from_records, parse_batch
 
 PEOPLE = {
     "patients": "patient_id,gender,birth_date,PCP ID,race\np1,F,1947-12-21,007,\np2,M,1950-01-02,010,Asian",
@@ -38,7 +37,7 @@ def test_each_body_says_for_itself_what_is_known(tmp_path):
     (tmp_path / "bodies.json").write_text(bodies)
     for histories in (
         load(tmp_path / "bodies.json"),
-        from_records(list(parse_batch(bodies.encode())), 19_000),
+        as_batch(json.loads(bodies), 19_000),
     ):
         assert list(histories.others) == ["visits"]
         assert histories.others["visits"].known.tolist() == [False, True, False, True]

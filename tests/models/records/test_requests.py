@@ -9,7 +9,7 @@ from tests.models.readers.reading import body, requested
 from zcor.models.errors import LimitError
 from zcor.models.records.assembly import MAX_EVENTS
 from zcor.models.records.parsing import BodyError
-from zcor.models.records.requests import parse_batch, parse_patient
+from zcor.models.records.requests import parse_or_invalid, parse_patient, split_batch
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,12 @@ from zcor.models.records.requests import parse_batch, parse_patient
         ({"diagnoses": [{"code": 331.0}]}, ("diagnoses", 0, "code")),
         ({"diagnoses": [{"code": "I10"}, {"code": "I10", "date": "1/2/20"}]}, ("diagnoses", 1, "date")),
         ({"diagnoses": [{"code": "I10", "system": "SECRET"}]}, ("diagnoses", 0, "system")),
+        ({"diagnoses": [{"code": "I10"}, {"code": "I10", "day": "SECRET"}]}, ("diagnoses", 1, "day")),
+        ({"visits": [{"setting": "inpatient", "code": "SECRET"}]}, ("visits", 0, "code")),
+        ({"diagnoses": [["code"]]}, ("diagnoses", 0)),
+        ({"diagnoses": {}}, ("diagnoses",)),
+        ({"diagnoses": ""}, ("diagnoses",)),
+        ({"diagnoses": None}, ("diagnoses",)),
         ({"diagnoses": [{"code": "I10"}] * (MAX_EVENTS + 1)}, ("diagnoses",)),
     ],
 )
@@ -49,7 +55,7 @@ def test_a_repeated_key_is_refused(key, shown):
     text = json.dumps(body(SECRET=1)).replace(f'"{key}"', f'"{key}": [], "{key}"')
     with pytest.raises(BodyError, match=f"duplicate key{shown} at"):
         parse_patient(text)
-    (patient,) = parse_batch(f"[{text}]".encode())
+    (patient,) = map(parse_or_invalid, split_batch(f"[{text}]".encode()))
     assert (patient.patient_id, "duplicate key" in patient.reason) == ("p1", True)
 
 
@@ -73,14 +79,14 @@ def test_a_bad_patient_keeps_their_id_and_place_in_a_batch():
 @pytest.mark.parametrize("text", [b"", b"[", b"{}", b"\xff", b"[" * 10_000])
 def test_a_batch_must_be_a_list(text):
     with pytest.raises(BodyError):
-        parse_batch(text)
+        split_batch(text)
 
 
 @pytest.mark.parametrize("item", [body(), 0])
 def test_a_batch_has_a_limit(item):
-    assert len(list(parse_batch(json.dumps([item] * 2).encode(), 2))) == 2
+    assert len(split_batch(json.dumps([item] * 2).encode(), 2)) == 2
     with pytest.raises(LimitError, match="at most 2 patients"):
-        parse_batch(json.dumps([item] * 3).encode(), 2)
+        split_batch(json.dumps([item] * 3).encode(), 2)
 
 
 def test_bad_rows_are_left_out():

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.models.readers.reading import as_batch
 from zcor.models.errors import ArtifactError
 from zcor.models.icd.target_files import load_target
 from zcor.models.records.histories import to_day
 from zcor.models.records.kinds import KINDS
-from zcor.models.records.requests import from_records, parse_batch
 from zcor.models.risk.eligibility import Eligibility, Reason
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.storage import ENSEMBLES, to_artifact
@@ -40,7 +40,7 @@ PATIENT = {
 
 
 def histories(*records):
-    return from_records(list(parse_batch(json.dumps(records).encode())), 0)
+    return as_batch(records, 0)
 
 
 def answer(scorer, *more, **changes):

@@ -1,9 +1,6 @@
-import json
-
 import numpy as np
 
-from tests.models.readers.reading import body
-from zcor.models.records.requests import from_records, parse_batch
+from tests.models.readers.reading import as_batch, body
 from zcor.models.risk.features.events import Concepts
 from zcor.models.risk.unused_events import unused_events
 
@@ -28,7 +25,7 @@ def test_what_a_model_could_not_read_is_counted_for_each_patient():
         body(prescriptions=[*drugs, {"drug": "metformin"}], visits=[{"setting": "?"}]),
         body(measurements=[result("2160-0", ">9", "mg/dL"), result("2160-0", 90, "umol/L")]),
     ]
-    histories = from_records(list(parse_batch(json.dumps(bodies).encode())), 18_628)
+    histories = as_batch(bodies)
     assert [(patient, notice["message"]) for patient, notice in unused_events(KNOWN, histories)] == [
         (1, "Left out 1 prescription with no usable date."),
         (1, "Left out 2 prescriptions with no readable drug."),
