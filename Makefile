@@ -20,7 +20,7 @@ demo: $(VENV)/installed
 	$(VENV)/bin/zcor serve --demo --port $(PORT)
 
 test: $(VENV)/installed-dev
-	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(VENV)/bin/ruff check .

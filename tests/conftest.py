@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -17,6 +18,42 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The tests start over a hundred processes, each of which would compile zcor's source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+FIRST = (
+    # While one worker trains the shared model, the others compile kernels that it does not use.
+    "tests/models/risk/test_scorer.py",
+    "tests/models/notes/",
+    "tests/training/notes/",
+    "tests/models/predictability/",
+    "tests/models/icd/",
+    "tests/app/database/",
+    # Long files come before short ones, so that the workers finish together.
+    "tests/app/",
+    "tests/training/risk/",
+    "tests/training/programme/",
+    "tests/test_wheel.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(
+        key=lambda item: next((n for n, each in enumerate(FIRST) if item.nodeid.startswith(each)), len(FIRST))
+    )
+
+
+def made_once(tmp_path_factory, name, make):
+    """A folder that all xdist workers share. The first to ask calls `make` on it, and the others wait."""
+    root = tmp_path_factory.getbasetemp()
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / name
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            make(draft := tmp_path_factory.mktemp("draft") / name)
+            draft.rename(folder)
+    return folder
+
 
 @pytest.fixture(scope="session")
 def reference_data():
@@ -28,18 +65,18 @@ def reference_data():
 
 @pytest.fixture(scope="session")
 def simulated_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("simulated") / "patients"
-    simulate(6_000, 1, folder)
-    return folder
+    return made_once(tmp_path_factory, "patients", lambda folder: simulate(6_000, 1, folder))
 
 
 @pytest.fixture(scope="session")
 def trained_store(simulated_folder, tmp_path_factory):
     """The root of a store with the risk model `test`, at 1 and 5 years. Copy it to change it."""
-    root = tmp_path_factory.mktemp("store")
-    with open_dataset(str(simulated_folder)) as dataset:
-        train(dataset, Store(root), "test", read_settings(horizons=(1, 5), max_rows=5_000))
-    return root
+
+    def make(root):
+        with open_dataset(str(simulated_folder)) as dataset:
+            train(dataset, Store(root), "test", read_settings(horizons=(1, 5), max_rows=5_000))
+
+    return made_once(tmp_path_factory, "store", make)
 
 
 @pytest.fixture(scope="session")

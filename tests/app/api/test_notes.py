@@ -1,14 +1,12 @@
 import json
 import re
-import shlex
-import subprocess
 from pathlib import Path
 
 import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from tests.servers import ZCOR
+from tests.tutorials import code_blocks, run_in_shell
 from zcor.models.notes.requests import StayRequest
 
 ROOT = Path(__file__).parents[3]
@@ -98,10 +96,7 @@ def test_bad_requests(server, route, body, status, cause):
 
 
 def test_the_tutorial(tmp_path, serve):
-    (script,) = re.findall(r"## Tutorial.*?```sh\n(.*?)```", MANUAL, re.DOTALL)
-    for line in script.splitlines():
-        done = subprocess.run([ZCOR, *shlex.split(line)[1:]], cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+    run_in_shell(code_blocks("notes.md", "sh")[:1], tmp_path)
 
     (report,) = tmp_path.glob("store/*/*/report.html")
     assert all(

@@ -1,8 +1,5 @@
 import json
-import os
-import re
 import subprocess
-import sys
 from datetime import date
 from pathlib import Path
 
@@ -11,6 +8,7 @@ import polars as pl
 import pytest
 
 from tests.servers import ZCOR
+from tests.tutorials import code_blocks, run_in_shell
 from zcor.models.icd.codes import dotted
 from zcor.models.icd.hierarchy import CATEGORY, symbols
 from zcor.models.icd.normalise import normalise
@@ -25,17 +23,7 @@ def zcor(*arguments, status=0):
 
 
 def test_the_tutorial(tmp_path, serve):
-    tutorial = (ROOT / "docs/training.md").read_text().split("## Settings")[0]
-    script = "".join(re.findall("```sh\n(.*?)```", tutorial, re.DOTALL)) + 'echo "$first $second"'
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["bash", "-euc", script],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+    done = run_in_shell([*code_blocks("training.md", "sh"), 'echo "$first $second"'], tmp_path)
     first, second = done.stdout.split()[-2:]
     assert first != second
     assert "age and sex alone" in done.stderr
