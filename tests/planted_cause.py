@@ -4,14 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.training.risk.judging import fit_on
 from zcor.models.readers.dataset import open_dataset
 from zcor.models.records.histories import NO_DATE
 from zcor.models.risk.eligibility import NEVER
 from zcor.models.risk.explanation import explain
-from zcor.models.risk.scorer import Scorer
-from zcor.models.store.store import Store
-from zcor.training.risk.settings import read_settings
-from zcor.training.risk.train import train
 from zcor.training.simulator import simulate
 from zcor.training.simulator.settings import PlantedCause, SimulatorSettings
 
@@ -20,17 +17,14 @@ CAUSE_CATEGORY = "integumentary"
 DAYS_BEFORE_DIAGNOSIS = 180
 
 
-def share_found(patients: int, folder: Path, signal: bool = False) -> tuple[float, int]:
+def share_found(patients: int, folder: Path, signal: bool = False, **settings: object) -> tuple[float, int]:
     """Train on one sample, and screen another's cases before their diagnosis.
 
     Gives the share of flagged cases whose strongest category and code are the planted ones, and their number.
     """
     for seed in (1, 2):
         simulate(patients, seed, folder / str(seed), settings=SimulatorSettings(signal=signal, planted=CAUSE))
-    with open_dataset(str(folder / "1")) as dataset:
-        scorer = Scorer(
-            train(dataset, Store(folder / "store"), "planted", read_settings(horizons=(1,))).artifact
-        )
+    scorer = fit_on(folder / "1", folder, horizons=(1,), **settings)
 
     found = []
     with open_dataset(str(folder / "2")) as dataset:

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +10,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import zcor
-from tests.servers import ZCOR, Server
+from tests.app.commands.running import invoke
+from tests.servers import Server
 from zcor.app.api.ehr import example
 from zcor.app.api.ehr.cards import cards
 from zcor.app.settings import Settings
@@ -24,7 +24,9 @@ OF_DEMENTIA = re.compile("dement|cognitive assess|cognition was|alzheim", re.IGN
 
 
 def run(*arguments):
-    return subprocess.run([ZCOR, *map(str, arguments)], stdout=subprocess.PIPE, text=True, check=True).stdout
+    done = invoke(*arguments)
+    assert done.exit_code == 0, done.stderr
+    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +46,7 @@ def lists(simulated_folder, tmp_path_factory):
 @pytest.fixture(scope="module")
 def store(trained_store, simulated_folder, lists, tmp_path_factory):
     root = shutil.copytree(trained_store, tmp_path_factory.mktemp("panel") / "store")
-    (config := root.with_name("config.toml")).write_text("max_rows = 3000\nhorizons = [3]")
+    (config := root.with_name("config.toml")).write_text("max_rows = 1500\nhorizons = [3]")
     options = [
         "--store",
         root,

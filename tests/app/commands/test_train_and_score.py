@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.app.commands.running import invoke
 from tests.servers import ZCOR
 from tests.tutorials import code_blocks, run_in_shell
+from zcor.models.errors import ZcorError
 from zcor.models.icd.codes import dotted
 from zcor.models.icd.hierarchy import CATEGORY, symbols
 from zcor.models.icd.normalise import normalise
@@ -16,10 +18,9 @@ from zcor.models.icd.normalise import normalise
 ROOT = Path(__file__).parents[3]
 
 
-def zcor(*arguments, status=0):
-    done = subprocess.run([ZCOR, *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done
+def zcor(*arguments):
+    done = invoke(*arguments)
+    assert done.exit_code == 0, done.stderr
 
 
 def test_the_tutorial(tmp_path, serve):
@@ -125,11 +126,18 @@ def test_two_years_of_three_digit_codes(simulated_folder, tmp_path):
         (("train", ROOT / "examples/tables", "--name", "../up"), "name"),
     ],
 )
-def test_bad_usage_exits_with_2_and_writes_nothing(tmp_path, monkeypatch, arguments, message):
+def test_bad_usage_is_refused_and_writes_nothing(tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
-    error = zcor(*arguments, "--store", tmp_path / "store", status=2).stderr.splitlines()[-1]
-    assert message in error
+    with pytest.raises(ZcorError, match=message):
+        invoke(*arguments, "--store", tmp_path / "store")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_refusal_is_one_line_and_exits_with_2(tmp_path):
+    options = ("--output", tmp_path / "out.csv", "--store", tmp_path / "store")
+    done = subprocess.run([ZCOR, "score", ROOT / "examples/tables", *options], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert done.stderr.startswith("error: the store has no risk model")
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
@@ -138,8 +146,8 @@ def test_the_output_replaces_earlier_results_but_never_a_table(trained_store, tm
         getattr(pl.read_csv(table), f"write_{ending}")(tmp_path / f"{table.stem}.{ending}")
     patients = tmp_path / f"patients.{ending}"
     before = patients.read_bytes()
-    error = zcor("score", tmp_path, "--output", patients, "--store", trained_store, status=2).stderr
-    assert "would overwrite DATA" in error
+    with pytest.raises(ZcorError, match="would overwrite DATA"):
+        zcor("score", tmp_path, "--output", patients, "--store", trained_store)
     assert patients.read_bytes() == before
     for _ in range(2):
         zcor("score", tmp_path, "--output", tmp_path / f"scores.{ending}", "--store", trained_store)

@@ -2,7 +2,6 @@ import gzip
 import json
 import os
 import signal
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,8 +9,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import zcor
 from tests import drills
-from tests.servers import ZCOR, wait_for
+from tests.servers import wait_for
 from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
 from zcor.models.parallel import map_shards
 from zcor.models.readers.dataset import ReadOptions, open_dataset
@@ -28,8 +28,7 @@ PATIENTS = 5 * SHARD_PATIENTS + 7
 def tables(tmp_path_factory):
     """Several shards of patients with few codes, so that they are quick."""
     folder = tmp_path_factory.mktemp("jobs") / "tables"
-    simulate = [ZCOR, "simulate", "--patients", str(PATIENTS), "--use", "0.1", "--output", folder]
-    subprocess.run(simulate, check=True)
+    zcor.simulate(PATIENTS, folder, use=0.1)
     return folder
 
 

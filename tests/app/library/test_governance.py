@@ -53,7 +53,7 @@ def trained(store, tmp_path_factory):
     other = known_hazards.draw(SIZE, seed=5, years=6)
     other.patients = other.patients.with_columns(payer=np.resize(["public", "private"], SIZE))
     data = zcor.read(patients=other.patients, diagnoses=other.diagnoses)
-    return zcor.train(data, store=store, horizons=[1], max_rows=20_000, by="payer")
+    return zcor.train(data, store=store, horizons=[1], max_rows=7_000, by="payer")
 
 
 @pytest.fixture(scope="module")

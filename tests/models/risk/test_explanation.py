@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.planted_cause import share_found
+from tests.training.risk.judging import fit_on
 from zcor.models.icd.categories import CATEGORIES
 from zcor.models.icd.codes import ROW_MASK, dotted
 from zcor.models.icd.normalise import normalise
@@ -15,9 +16,6 @@ from zcor.models.risk import explanation as module
 from zcor.models.risk import rescoring
 from zcor.models.risk.explanation import explain
 from zcor.models.risk.scorer import Scorer
-from zcor.models.store.store import Store
-from zcor.training.risk.settings import read_settings
-from zcor.training.risk.train import train
 
 AS_OF = date(2021, 1, 1)
 CODES = ["401.9", "I10", "E11.9", "E11.65", "R41.3", "780.93", "F32.9", "W19.XXXA", "R26.9", "Z00.00", "I50"]
@@ -115,9 +113,7 @@ def test_only_the_commonest_codes_of_a_huge_history_are_rescored(credulous, monk
 
 
 def test_at_horizon_0_effects_are_on_the_score(simulated_folder, tmp_path):
-    with open_dataset(str(simulated_folder)) as dataset:
-        settings = read_settings(horizons=(0,), max_rows=1_500)
-        scorer = Scorer(train(dataset, Store(tmp_path), "now", settings).artifact)
+    scorer = fit_on(simulated_folder, tmp_path, horizons=(0,), max_rows=1_500)
     patient = record((900, "I10"), (40, "I10"), (30, "R41.3"))
     scorer.model.drivers = None
     strongest = explain_one(scorer, patient)["codes"][0]
@@ -126,6 +122,6 @@ def test_at_horizon_0_effects_are_on_the_score(simulated_folder, tmp_path):
 
 
 def test_a_planted_cause_is_the_top_driver(tmp_path):
-    found, flagged = share_found(6_000, tmp_path)
+    found, flagged = share_found(6_000, tmp_path, max_rows=5_000)
     assert flagged >= 20
     assert found >= 0.9

@@ -27,9 +27,13 @@ class Judged(NamedTuple):
 
 
 def fit(people, folder, **settings):
+    return fit_on(people.write(folder / "training"), folder, **settings)
+
+
+def fit_on(data, folder, **settings):
     """The model that `zcor train` would store, without its report."""
     chosen = read_settings(**settings)
-    with open_dataset(people.write(folder / "training")) as dataset:
+    with open_dataset(str(data)) as dataset:
         (cohorts,) = draw_cohort_sets(dataset, chosen.study, chosen.seed, [chosen.requests("development")])
     details, files = to_artifact(fit_model(cohorts, chosen))
     return Scorer(Store(folder / "store").save("known", "risk", demo=True, details=details, files=files))

@@ -56,6 +56,13 @@ def fresh(tmp_path_factory):
     return load(folder)
 
 
+@pytest.fixture(scope="module")
+def without_signal(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("null") / "patients"
+    simulate(16_000, 3, folder, SimulatorSettings(signal=False))
+    return load(folder)
+
+
 def test_the_default_recipe_beats_age_and_is_calibrated_on_fresh_patients(scorer, fresh):
     cohort = split_cohorts(Dataset.of([fresh]), read_settings(max_rows=30_000))[0]["screening"]
     cohort = answerable(scorer.model, cohort)
@@ -92,9 +99,8 @@ def test_the_papers_recipe(fresh):
 
 
 @pytest.mark.parametrize(("recipe", "design"), [("default", "screening"), ("paper", "paper")])
-def test_an_unrelated_outcome_cannot_be_predicted(tmp_path, recipe, design):
-    simulate(16_000, 3, tmp_path / "null", SimulatorSettings(signal=False))
-    model, test = fit(load(tmp_path / "null"), recipe=recipe)
+def test_an_unrelated_outcome_cannot_be_predicted(without_signal, recipe, design):
+    model, test = fit(without_signal, recipe=recipe)
     cases = test[design].count_patients(test[design].rows.outcome[:, 0])
     assert cases > 50
     assert auc(model, test[design]) == pytest.approx(0.5, abs=4 * (12 * cases) ** -0.5)
