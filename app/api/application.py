@@ -63,6 +63,7 @@ def create_app(**settings: Any) -> FastAPI:
         # The framework's telemetry would export paths and exception messages.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
+    score.add_score_route(app)
     for routes in (
         score,
         panel,

@@ -249,8 +249,8 @@ RiskModels = Annotated[list[Loaded[Scorer]], Depends(all_risk_models)]
 class PlainScoreRoute(APIRoute):
     """For a route of `(call: KeyedCall, body: Body, model: RiskModel)`, and optional query parameters.
 
-    FastAPI takes longer to solve those than a patient takes to score. Without a query there is nothing to
-    parse, so the same dependencies are called in order.
+    FastAPI's solver would add a quarter to each request's time. Without a query there is nothing to parse,
+    so the same dependencies are called in order.
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

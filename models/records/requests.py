@@ -40,10 +40,10 @@ MAX_BATCH_PATIENTS = 10_000
 
 _EXACT = ConfigDict(extra="forbid", strict=True)
 
-# Even a strict date takes "0" for a Unix time.
+# Pydantic's own date takes "0" for a Unix time, and Python's takes "2020-W01-1".
 _WRITTEN_DATE = core_schema.custom_error_schema(
-    core_schema.chain_schema(
-        [core_schema.str_schema(pattern="^....-..-..$"), core_schema.date_schema(strict=False)]
+    core_schema.no_info_after_validator_function(
+        dt.date.fromisoformat, core_schema.str_schema(pattern="^....-..-..$")
     ),
     "date_parsing_error",
     custom_error_message="Input should be a valid date in the format YYYY-MM-DD",

@@ -12,10 +12,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from zcor.app.api.dependencies import (
-    Body,
-    KeyedCall,
-)
+from zcor.app.api.dependencies import Body, KeyedCall
 from zcor.app.api.problems import Problem
 from zcor.app.api.schemas import json_body
 from zcor.app.database import audit
@@ -30,17 +27,8 @@ Moment = Annotated[
 ]
 
 
-class AuditRecord(TypedDict):
-    sequence: int
-    id: str
-    position: int
-    time: datetime
-    caller: str
-    route: str
-    model: str | None
-    input_digest: str
-    patient_id: str | None
-    result: Any
+# A record is sent as an object, with its result as JSON and not as text.
+AuditRecord = TypedDict("AuditRecord", audit.Record.__annotations__ | {"result": Any})  # type: ignore[misc]
 
 
 class AuditSearch(BaseModel):

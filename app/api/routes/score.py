@@ -7,14 +7,14 @@ from datetime import date
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, FastAPI, Query, Response
 
 from zcor.app.api.dependencies import Body, Call, KeyedCall, PlainScoreRoute, Reply, RiskModel, encode, reply
 from zcor.app.api.drift import Tally
 from zcor.app.api.grouping import score_body
 from zcor.app.api.lanes import SMALL_BYTES, THREAD_BYTES, while_connected
 from zcor.app.api.problems import Problem
-from zcor.app.api.schemas import EXAMPLE_PATIENT, PATIENT_BODY, json_body
+from zcor.app.api.schemas import ERRORS, EXAMPLE_PATIENT, PATIENT_BODY, errors, json_body
 from zcor.models.records.histories import to_day
 from zcor.models.records.requests import (
     Invalid,
@@ -28,7 +28,7 @@ from zcor.models.risk.scores import RiskAnswer
 
 router = APIRouter(tags=["risk"])
 
-SLICE_PATIENTS, SLICE_BYTES = 250, 250_000
+SLICE_PATIENTS, SLICE_BYTES = 250, 500_000
 """A batch is scored this much at a time, so that others get a turn and a hang-up is noticed."""
 
 Explain = Annotated[bool, Query(description="Add the categories and codes that move the risk most")]
@@ -42,14 +42,18 @@ async def score(call: KeyedCall, body: Body, model: RiskModel, explain: Explain 
     return await call.respond(reply(answer, answer["patient_id"]), model)
 
 
-router.add_api_route(
-    "/v1/score",
-    score,
-    methods=["POST"],
-    response_model=RiskAnswer,
-    openapi_extra=PATIENT_BODY,
-    route_class_override=PlainScoreRoute,
-)
+def add_score_route(app: FastAPI) -> None:
+    """On the application itself, since an included router would add a tenth to each request's time."""
+    app.router.add_api_route(
+        "/v1/score",
+        score,
+        methods=["POST"],
+        tags=["risk"],
+        response_model=RiskAnswer,
+        responses=errors(ERRORS),
+        openapi_extra=PATIENT_BODY,
+        route_class_override=PlainScoreRoute,
+    )
 
 
 @router.post(

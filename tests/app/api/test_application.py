@@ -1,5 +1,6 @@
 """`create_app` as a FastAPI user meets it: extended, and mounted in an application of their own."""
 
+import gc
 import json
 
 import pytest
@@ -10,7 +11,7 @@ from fastapi.testclient import TestClient
 
 from tests.servers import wait_for
 from zcor.app.api.application import create_app
-from zcor.app.api.dependencies import KeyedCall
+from zcor.app.api.dependencies import Call, KeyedCall
 from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
 from zcor.app.database.keys import create_key
 
@@ -60,6 +61,21 @@ def test_it_works_under_a_prefix_without_its_lifespan(app):
         assert client.get("/risk/docs").is_success and "<html" in client.get("/risk").text
         assert client.get("/risk/fhir/Patient").json()["resourceType"] == "OperationOutcome"
         assert client.post("/risk/v1/score?modle=test", json=PATIENT).status_code == 422
+
+
+def test_a_body_is_freed_when_its_request_ends(app):
+    def calls():
+        return sum(type(each) is Call for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = calls()
+        with TestClient(app) as client:
+            assert client.post("/v1/score", json=PATIENT).status_code == 200
+            assert client.post("/v1/score/batch", json=[PATIENT]).status_code == 200
+        assert calls() == before
+    finally:
+        gc.enable()
 
 
 def test_without_keys_another_machine_is_refused_whatever_server_runs_it(app):

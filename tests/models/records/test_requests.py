@@ -41,7 +41,18 @@ def test_a_fault_names_its_field_and_not_its_value(changes, location):
 
 
 @pytest.mark.parametrize(
-    "day", ["0000-01-01", "2020-1-1", "20200101", "2020-01-01T00", "2020-W01-1", True, []]
+    "day",
+    [
+        "0000-01-01",
+        "2020-1-1",
+        "20200101",
+        "2020-01-01T00",
+        "2020-W01-1",
+        "2020-+1-01",
+        "２０２０-01-01",
+        True,
+        [],
+    ],
 )
 def test_a_date_has_one_spelling(day):
     with pytest.raises(BodyError, match="as_of: Input should be a valid date"):
