@@ -13,6 +13,8 @@ from typing import Any
 
 from zcor.models.errors import InputError
 
+_REMOVALS = 20
+
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
@@ -57,7 +59,10 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
                 (folder / ".unlocked").rename(folder / ".lock")
             yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        for _ in range(_REMOVALS):  # A task that is still running may add a file, until the folder is gone.
+            shutil.rmtree(folder, ignore_errors=True)
+            if not folder.exists():
+                break
 
 
 def _sync(path: Path) -> None:

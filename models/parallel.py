@@ -1,8 +1,8 @@
-"""Mapping a function over shards: on this machine's threads, or on a Dask cluster."""
+"""Mapping a function over shards or other tasks: on this machine's threads, or on a Dask cluster."""
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import partial
 from operator import length_hint
@@ -12,6 +12,7 @@ from uuid import uuid4
 from zcor.models.errors import InputError
 from zcor.models.records.histories import Histories
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
@@ -30,11 +31,22 @@ def map_shards(
     function: Callable[[Histories], Result], shards: Iterable[Shard], cluster: str | None = None
 ) -> Iterator[Result]:
     """Yield `function(shard.load())` in order. Work runs only a little ahead of whoever takes the results."""
+    return map_tasks(partial(_apply, function), shards, cluster)
+
+
+def map_tasks(
+    function: Callable[[Item], Result], items: Iterable[Item], cluster: str | None = None
+) -> Generator[Result]:
+    """As `map_shards`, for items of any kind."""
     if cluster:
-        return _on_cluster(function, shards, cluster)
-    if length_hint(shards) == 1:  # Importing joblib would take longer than the work.
-        return (_apply(function, shard) for shard in shards)
-    return on_threads(partial(_apply, function, shard) for shard in shards)
+        return _on_cluster(function, items, cluster)
+    if length_hint(items) == 1:  # Importing joblib would take longer than the work.
+        return (function(item) for item in items)
+    return on_threads(partial(function, item) for item in items)
+
+
+def _call(function: Callable[[Item], Result], item: Item) -> Result:
+    return function(item)
 
 
 def _apply(function: Callable[[Histories], Result], shard: Shard) -> Result:
@@ -58,23 +70,24 @@ def _in_order(
             future.cancel()
 
 
-def on_threads(tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+def on_threads(tasks: Iterable[Callable[[], Result]]) -> Generator[Result]:
     """Yield each task's result, in order."""
     # joblib knows a container's share of the cores, but its own pool runs ahead of a slow consumer unbounded.
     from joblib import cpu_count
 
     threads = cpu_count()
-    with ThreadPoolExecutor(threads, "shard") as pool:
+    pool = ThreadPoolExecutor(threads, "shard")
+    try:
         yield from _in_order(map(pool.submit, tasks), threads)
+    finally:
+        pool.shutdown(wait=False)  # After a fault or a signal, cleaning up must not wait for a long task.
 
 
 def _has_no_traceback(record: logging.LogRecord) -> bool:
     return not record.exc_info
 
 
-def _on_cluster(
-    function: Callable[[Histories], Result], shards: Iterable[Shard], address: str
-) -> Iterator[Result]:
+def _on_cluster(function: Callable[[Item], Result], items: Iterable[Item], address: str) -> Generator[Result]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -108,10 +121,10 @@ def _on_cluster(
             wait_for_worker()
             # The function may hold a model, so it is sent once: as a task, which can outlive its worker.
             shared = client.compute(delayed(function, name=f"function-{uuid4().hex}", traverse=False))
-            futures = (client.submit(_apply, shared, shard, key=f"shard-{uuid4().hex}") for shard in shards)
+            futures = (client.submit(_call, shared, item, key=f"task-{uuid4().hex}") for item in items)
             yield from _in_order(futures, 2 * sum(client.nthreads().values()), result)
         except KilledWorker:
-            raise InputError("workers keep dying on one shard: they may need more memory") from None
+            raise InputError("workers keep dying on one shard or file: they may need more memory") from None
         except Exception as error:
             # Which error Dask raises depends on what it was doing when the scheduler went.
             if isinstance(error, CancelledError | CommClosedError) or client.status != "running":

@@ -23,6 +23,10 @@ def score(
     ] = None,
     as_of: AsOfOption = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add what drives each risk.")] = False,
+    risk_only: Annotated[
+        bool,
+        typer.Option("--risk-only", help="Leave out the defects, entropies and bounds, which is quicker."),
+    ] = False,
     meds: Annotated[
         int | None,
         typer.Option(metavar="HORIZON", help="Write MEDS predictions for this horizon, as Parquet."),
@@ -38,4 +42,6 @@ def score(
 
     writer_for(output)  # Before the demo is trained, so that a wrong ending fails at once.
     loaded = zcor.load(model or None, store=store, demo=demo)
-    loaded.write_scores(data, output, as_of=as_of, explain=explain, meds=meds, cluster=cluster)
+    loaded.write_scores(
+        data, output, as_of=as_of, explain=explain, risk_only=risk_only, meds=meds, cluster=cluster
+    )

@@ -1,6 +1,5 @@
 """A job's results in any format, written from its saved shards as they are sent."""
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -10,7 +9,8 @@ from zcor.app.api.problems import Problem
 from zcor.app.jobs.folder import JobFolder
 from zcor.app.jobs.shards import SavedShard
 from zcor.app.settings import MEGABYTE
-from zcor.models.risk.results import writer_for
+from zcor.models.risk.panel import PanelScores
+from zcor.models.risk.results import as_csv, as_ndjson, joined, writer_for
 
 Format = Literal["ndjson", "csv", "parquet"]
 MEDIA_TYPES: dict[Format, str] = {
@@ -29,22 +29,21 @@ def download(folder: JobFolder, patients: int | None, format: Format) -> Iterato
 
 
 def _text(shards: list[SavedShard], format: Format) -> Iterator[bytes]:
-    write = writer_for(Path(f"results.{format}"))
-    for place, shard in enumerate(shards):
-        buffer = io.BytesIO()
-        write(iter([shard.load()]), buffer)
-        buffer.seek(0)
-        if place and format == "csv":
-            buffer.readline()  # The header goes once.
-        while piece := buffer.read(MEGABYTE):
-            yield piece
+    for text in joined(map(as_csv if format == "csv" else as_ndjson, map(_loaded, shards))):
+        for start in range(0, len(text), MEGABYTE):
+            yield text[start : start + MEGABYTE]
+
+
+def _loaded(shard: SavedShard) -> PanelScores:
+    return PanelScores([shard.load()])
 
 
 def _parquet(folder: JobFolder, shards: list[SavedShard]) -> Iterator[bytes]:
     """Written whole before the answer starts, to a file with no name, so that none can be left half done."""
     file = TemporaryFile(dir=folder.path)  # noqa: SIM115
     try:
-        writer_for(Path("results.parquet"))(map(SavedShard.load, shards), file)
+        encode, write = writer_for(Path("results.parquet"))
+        write(map(encode, map(_loaded, shards)), file)
         file.seek(0)
     except BaseException:
         file.close()

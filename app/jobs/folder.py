@@ -27,6 +27,7 @@ class Order(BaseModel):
     as_of: str | None
     date_order: DateOrder | None
     explain: bool = False
+    risk_only: bool = False
     accepted: date | None = None
     """The job's today, however late it runs. Release 0.1.0 kept none, and used the data's last date."""
 

@@ -31,7 +31,10 @@ from zcor.models.errors import ZcorError
 from zcor.models.parallel import map_shards, on_threads
 from zcor.models.readers.dataset import Dataset, open_dataset
 from zcor.models.readers.options import ReadOptions, parse_as_of
+from zcor.models.records.histories import Histories
+from zcor.models.risk.panel import kinds_read, score_panel
 from zcor.models.risk.scorer import Scorer
+from zcor.models.risk.scores import Scores
 from zcor.models.store.artifact import Artifact
 
 BYTES_PER_ROW = 8
@@ -42,8 +45,12 @@ def run_job(settings: Settings, database: Engine, job: Job) -> dict[str, Any]:
     """Score the shards that are not saved yet, and then audit them: a job that fails gives no answers."""
     jobs, folder = Jobs(database), JobFolder(settings, job.id)
     order = Order.model_validate_json(folder.order.read_bytes())
-    score = partial(Scorer(Artifact.open(order.model)).score, explain=order.explain)
-    with _open_upload(order, folder, settings) as staged:
+    scorers = [Scorer(Artifact.open(order.model))]
+
+    def score(histories: Histories) -> Scores:
+        return score_panel(scorers, histories, order.explain, order.risk_only).by_model[0]
+
+    with _open_upload(order, folder, settings, kinds_read(scorers)) as staged:
         # A job that release 0.1.0 began goes on as it began.
         dataset = staged if order.accepted else staged.on_last_day()
         dataset.require_current()
@@ -66,7 +73,9 @@ def run_job(settings: Settings, database: Engine, job: Job) -> dict[str, Any]:
     return {"summary": {"statuses": total.statuses, "remarks": remarks}, "tally": total}
 
 
-def _open_upload(order: Order, folder: JobFolder, settings: Settings) -> AbstractContextManager[Dataset]:
+def _open_upload(
+    order: Order, folder: JobFolder, settings: Settings, kinds: set[str]
+) -> AbstractContextManager[Dataset]:
     shutil.rmtree(folder.scratch, ignore_errors=True)
     folder.scratch.mkdir()
     options = ReadOptions(
@@ -75,6 +84,7 @@ def _open_upload(order: Order, folder: JobFolder, settings: Settings) -> Abstrac
         scratch=folder.scratch,
         max_rows=settings.max_upload_bytes // BYTES_PER_ROW,
         today=order.accepted,
+        kinds=kinds,
     )
     return open_dataset(str(folder.upload / order.data), options)
 

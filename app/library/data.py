@@ -88,6 +88,7 @@ class Data:
         quiet: bool = False,
         training: bool = False,
         kinds: Collection[str] | None = None,
+        cluster: str | None = None,
     ) -> AbstractContextManager["Dataset"]:
         """The shards. Data that `read` has not staged already is staged for the length of the block."""
         if self._closed:
@@ -95,7 +96,7 @@ class Data:
         day = _day(as_of)
         if self._held is None or (training and self._holds_out()):
             options = replace(self._options, as_of=day or self._options.as_of, training=training, kinds=kinds)
-            return _staged(self._source, options, quiet)
+            return _staged(self._source, replace(options, cluster=cluster or options.cluster), quiet)
         if day is not None and self.labels:
             raise InputError("the labels give each prediction's time, so as_of cannot be given too")
         return nullcontext(self._held if day is None else self._held.at(day))
@@ -122,6 +123,7 @@ def read(
     scratch: str | Path | None = None,
     labels: str | Path | None = None,
     keep: str | Iterable[str] | None = None,
+    cluster: str | None = None,
     **tables: Any,
 ) -> Data:
     """Read and check a path or database URL, or else Polars or pandas frames given by table name.
@@ -137,7 +139,7 @@ def read(
         raise InputError(f"date_order must be one of {', '.join(get_args(DateOrder))}")
     columns, snomed, staging = (Path(path) if path else None for path in (column_map, snomed_map, scratch))
     options = ReadOptions(_day(as_of), date_order, columns, snomed, staging, keep=parse_names(keep))
-    opened = Data(source, replace(options, labels=Path(labels) if labels else None))
+    opened = Data(source, replace(options, labels=Path(labels) if labels else None, cluster=cluster))
     opened._hold()
     return opened
 

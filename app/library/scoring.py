@@ -1,9 +1,10 @@
 """Scoring data with one model or several. It imports none of training's libraries."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -12,10 +13,14 @@ from zcor.app.library.data import AsOf, Data, as_data
 from zcor.models.errors import InputError
 from zcor.models.parallel import map_shards
 from zcor.models.readers.dataset import Dataset
-from zcor.models.records.kinds import DRUGS
-from zcor.models.risk.panel import PanelScores, score_panel
-from zcor.models.risk.results import meds_writer, refuse_to_overwrite, write_results, writer_for
+from zcor.models.records.histories import Histories
+from zcor.models.risk.panel import PanelScores, kinds_read, score_panel
+from zcor.models.risk.results import as_table, meds_writer, refuse_to_overwrite, writer_for
 from zcor.models.risk.scorer import Scorer
+
+Score = Callable[[Histories], PanelScores]
+Counts = list[dict[str, int]]
+"""Each model's statuses and flags, and then the diagnoses left out."""
 
 
 class Scoring:
@@ -29,12 +34,19 @@ class Scoring:
         *,
         as_of: AsOf = None,
         explain: bool = False,
+        risk_only: bool = False,
         cluster: str | None = None,
     ) -> pl.DataFrame:
-        """A row for each patient and model, in input order, as in `zcor score`'s Parquet file."""
-        tally = _Tally(self._scorers)
-        with as_data(data).open(as_of, kinds=self._kinds) as dataset:
-            table = pl.concat(each.table() for each in self._shards(dataset, explain, cluster, tally))
+        """A row for each patient and model, in input order, as in `zcor score`'s Parquet file.
+
+        `risk_only` leaves out the defects, entropies and bounds, and is quicker.
+        """
+        tally, score = (
+            _Tally(self._scorers),
+            partial(score_panel, self._scorers, explain=explain, risk_only=risk_only),
+        )
+        with as_data(data).open(as_of, kinds=kinds_read(self._scorers), cluster=cluster) as dataset:
+            table: pl.DataFrame = pl.concat(_encoded(dataset, score, as_table, cluster, tally))
         tally.say(f"Assessed {dataset.patients:,} patients")
         return table
 
@@ -45,6 +57,7 @@ class Scoring:
         *,
         as_of: AsOf = None,
         explain: bool = False,
+        risk_only: bool = False,
         meds: int | None = None,
         cluster: str | None = None,
     ) -> None:
@@ -53,24 +66,39 @@ class Scoring:
         if meds is not None and len(self._scorers) > 1:
             raise InputError("MEDS predictions have no column for the model, so --meds takes only one")
         horizons = self._scorers[0].model.horizons
-        write = writer_for(output) if meds is None else meds_writer(output, meds, horizons, data.labels)
+        writer = writer_for(output) if meds is None else meds_writer(output, meds, horizons, data.labels)
         if data.path is not None:
             refuse_to_overwrite(data.path, output)
-        with data.open(as_of, kinds=self._kinds) as dataset:
-            write_results(self._shards(dataset, explain, cluster, tally), output, write)
+        score = partial(score_panel, self._scorers, explain=explain, risk_only=risk_only or meds is not None)
+        with data.open(as_of, kinds=kinds_read(self._scorers), cluster=cluster) as dataset:
+            writer.save(_encoded(dataset, score, writer.encode, cluster, tally), output)
         tally.say(f"Wrote {dataset.patients:,} patients to {output}")
 
-    @property
-    def _kinds(self) -> set[str]:
-        """Prescriptions can withhold a risk from a model that has not learnt from them."""
-        return {DRUGS, *(kind for scorer in self._scorers for kind in scorer.model.other_kinds)}
 
-    def _shards(
-        self, dataset: Dataset, explain: bool, cluster: str | None, tally: "_Tally"
-    ) -> Iterator[PanelScores]:
-        dataset.require_current()
-        shards = map_shards(partial(score_panel, self._scorers, explain=explain), dataset.shards, cluster)
-        return map(tally.add, progress_bar(shards, "Scoring", len(dataset.shards)))
+def _encoded(
+    dataset: Dataset, score: Score, encode: Callable[[PanelScores], Any], cluster: str | None, tally: "_Tally"
+) -> Iterator[Any]:
+    dataset.require_current()
+    shards = map_shards(partial(_score_shard, score, encode), dataset.shards, cluster)
+    for encoded, counts in progress_bar(shards, "Scoring", len(dataset.shards)):
+        tally.add(counts)
+        yield encoded
+
+
+def _score_shard(
+    score: Score, encode: Callable[[PanelScores], Any], histories: Histories
+) -> tuple[Any, Counts]:
+    panel = score(histories)
+    checked = panel.by_model[0].risks.checked
+    counts = []
+    for scores in panel.by_model:
+        flagged = zip(scores.horizons, scores.risks.flagged.sum(axis=0).tolist(), strict=True)
+        counts += [
+            scores.status_counts(),
+            {f"at the {years}-year horizon": count for years, count in flagged},
+        ]
+    counts.append({"unrecognised": int(checked.unrecognised.sum()), "undated": int(checked.undated.sum())})
+    return encode(panel), counts
 
 
 class _Tally:
@@ -78,27 +106,18 @@ class _Tally:
 
     def __init__(self, scorers: Sequence[Scorer]) -> None:
         self._models = [scorer.artifact for scorer in scorers]
-        self._statuses: dict[int, Counter[str]] = defaultdict(Counter)
-        self._flagged: dict[int, Counter[str]] = defaultdict(Counter)
-        self._left_out = Counter[str]()
+        self._counts = [Counter[str]() for _ in range(2 * len(scorers) + 1)]
 
-    def add(self, panel: PanelScores) -> PanelScores:
-        checked = panel.by_model[0].risks.checked
-        self._left_out.update(
-            unrecognised=int(checked.unrecognised.sum()), undated=int(checked.undated.sum())
-        )
-        for n, scores in enumerate(panel.by_model):
-            self._statuses[n].update(scores.status_counts())
-            for years, flagged in zip(scores.horizons, scores.risks.flagged.T, strict=True):
-                self._flagged[n][f"at the {years}-year horizon"] += int(flagged.sum())
-        return panel
+    def add(self, counts: Counts) -> None:
+        for total, more in zip(self._counts, counts, strict=True):
+            total.update(more)
 
     def say(self, done: str) -> None:
-        lines: dict[str, Counter[str]] = {}
-        for n, model in enumerate(self._models):
+        titles = []
+        for model in self._models:
             by = f" by {model.reference}" * (len(self._models) > 1)
-            lines |= {f"{done}{by}": self._statuses[n], f"Flagged{by}": self._flagged[n]}
-        for title, counts in {**lines, "Diagnoses left out": self._left_out}.items():
+            titles += [f"{done}{by}", f"Flagged{by}"]
+        for title, counts in zip([*titles, "Diagnoses left out"], self._counts, strict=True):
             log.warning("%s: %s.", title, ", ".join(f"{count:,} {name}" for name, count in counts.items()))
         for model in self._models:
             if model.manifest.demo:

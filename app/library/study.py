@@ -82,7 +82,7 @@ def predictability(
 
     tables: list[pl.DataFrame] = []
     with ExitStack() as stack:
-        dataset = stack.enter_context(as_data(data).open(as_of, training=True, kinds=()))
+        dataset = stack.enter_context(as_data(data).open(as_of, training=True, kinds=(), cluster=cluster))
         if patient is not None and output is not None:
             drawn = stack.enter_context(atomically(Path(output) / PATIENT_PAGE))
             drawn.write_text(patient_page(dataset, patient), encoding="utf-8")

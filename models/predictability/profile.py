@@ -40,6 +40,11 @@ class Profiles(NamedTuple):
     values: Floats
     """[patient, level, measure], NaN where a history is too short for the measure."""
 
+    @property
+    def is_measured(self) -> bool:
+        """Or else it is from `lengths_alone`."""
+        return bool(self.values.shape[2] == MEASURE_COUNT)
+
     def answer(self, patient: int) -> tuple[ByLevel, ByLevel]:
         """The `entropy` and `predictability` objects of a response."""
         entropy: ByLevel = {}
@@ -78,6 +83,21 @@ def profiles(histories: Histories) -> Profiles:
     values = np.empty((len(histories), LEVEL_COUNT, MEASURE_COUNT))
     _measure(code_table(), *histories.diagnoses, last_days(histories), values)
     return Profiles(values)
+
+
+def lengths_alone(histories: Histories) -> Profiles:
+    """In place of `profiles`, where only the risk is wanted: the first level's first measure."""
+    offsets, days, _ = histories.diagnoses
+    return Profiles(_lengths(offsets, days, last_days(histories)).reshape(-1, 1, 1))
+
+
+@kernel
+def _lengths(offsets: Ints, days: Ints, as_of: Ints) -> Floats:
+    lengths = np.zeros(len(as_of))
+    for patient in range(len(as_of)):
+        for row in range(offsets[patient], offsets[patient + 1]):
+            lengths[patient] += days[row] <= as_of[patient]
+    return lengths
 
 
 @kernel

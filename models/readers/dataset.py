@@ -2,31 +2,34 @@
 
 import hashlib
 import json
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cache, partial
 from typing import Any, Literal, cast
 
 import numpy as np
 
-from zcor.models.errors import InputError, LimitError
+from zcor.models.errors import InputError
 from zcor.models.parallel import Shard
 from zcor.models.progress import Progress, silent
 from zcor.models.readers.detect import Source, read_rows
 from zcor.models.readers.fhir.snomed import load_snomed_map
 from zcor.models.readers.options import OrderEvidence, ReadOptions
-from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.staging.calendar import RECENT_DAYS, Calendar
+from zcor.models.readers.staging.fingerprint import fingerprint
 from zcor.models.readers.staging.layout import SHARD_PATIENTS
+from zcor.models.readers.staging.passes import stage
 from zcor.models.readers.staging.shard import StagedKind, StagedShard, Timing
-from zcor.models.readers.staging.spill import Spill
+from zcor.models.readers.staging.spill import Scratch, Spill
 from zcor.models.readers.staging.stager import Stager
-from zcor.models.readers.staging.vocabulary import Codes
+from zcor.models.readers.staging.totals import Totals
+from zcor.models.readers.staging.vocabulary import Cells
 from zcor.models.readers.tables.dates import guessed_right
 from zcor.models.records.histories import Histories, to_date, to_day
 from zcor.models.records.kinds import KINDS
+from zcor.models.records.numbering import Numbering
 
 __all__ = ["Dataset", "ReadOptions", "Shard", "open_dataset"]
 
@@ -50,12 +53,17 @@ class Dataset:
     patients: int
     last_day: int
     simulated: bool
-    fingerprint: str
+    _fingerprint: Callable[[], str]
     remarks: list[str] = field(default_factory=list)
     """What was read, assumed and left out, in sentences for the user."""
     calendar: Calendar = field(default_factory=Calendar)
     with_as_of: int = 0
     """How many patients state their own as_of."""
+
+    @property
+    def fingerprint(self) -> str:
+        """It takes a pass over the shards, which scoring is spared."""
+        return self._fingerprint()
 
     def require_current(self) -> None:
         """Before scoring: a feed that has stopped must not pass for a healthy population."""
@@ -104,7 +112,7 @@ class Dataset:
             sum(map(len, parts)),
             calendar.span()[1],
             any(part.simulated for part in parts),
-            digest.hexdigest(),
+            digest.hexdigest,
         )
 
 
@@ -118,52 +126,50 @@ def open_dataset(
     evidence = OrderEvidence()
     options = replace(options, date_order=options.date_order or evidence)
     while True:  # Twice, if the order of day and month was guessed wrong before the data showed it.
-        spill = Spill(options.scratch)
+        scratch = Scratch(options.scratch)
         try:
-            dataset = _stage(data, options, progress, spill)
+            dataset = _stage(data, options, progress, Spill(scratch))
             if guessed_right(evidence):
                 yield dataset
                 return
         finally:
-            spill.remove()
+            scratch.remove()
 
 
 def _stage(data: Source, options: ReadOptions, progress: Progress, spill: Spill) -> Dataset:
-    remarks = Remarks()
-    codes = Codes(remarks, load_snomed_map(options.snomed_map) if options.snomed_map else {})
-    stager = Stager(spill, remarks, codes)
+    totals, cells = (
+        Totals(options.max_rows),
+        Cells(load_snomed_map(options.snomed_map) if options.snomed_map else {}),
+    )
+    stager, remarks, calendar = Stager(spill, totals, cells, Numbering()), totals.remarks, totals.calendar
     format_name, batches = read_rows(data, options, remarks)
-    with closing(_read_ahead(batches)) as ahead:
-        for rows in progress(ahead, f"Reading the {format_name}"):
-            if rows.kind not in KINDS or options.needs(rows.kind):
-                stager.add(rows)
-            if options.max_rows is not None and stager.rows.total() > options.max_rows:
-                raise LimitError(f"the data has more than {options.max_rows:,} rows")
+    stage(batches, stager, options, progress, f"Reading the {format_name}")
     if not len(stager.patients):
         raise InputError(f"there are no patients in the {format_name}")
-    stager.finish()
+    totals.check(len(stager.patients))
 
-    first_day, last_day = stager.calendar.span()
+    first_day, last_day = calendar.span()
     as_of = to_day(options.as_of) if isinstance(options.as_of, date) else options.as_of
     today = options.today or date.today()
-    timing = Timing(as_of, to_day(today), shifted=stager.calendar.present() > to_day(date.today()))
+    timing = Timing(as_of, to_day(today), shifted=calendar.present() > to_day(date.today()))
     if as_of is None and not options.training and stager.with_as_of < len(stager.patients):
         default = "each patient's last diagnosis" if timing.shifted else f"today, {today}"
         remarks.note(f"Where the data gives no as_of, it is {default}.")
     remarks.count(
         "Diagnoses dated in the future or long after all others",
-        stager.calendar.events_after(last_day),
+        calendar.events_after(last_day),
     )
-    kinds = [kind for kind in KINDS if kind in stager.others and options.needs(kind)]
-    counts = "; ".join(f"{kind}: {stager.rows[kind]:,}" for kind in ("diagnoses", *kinds))
+    kinds = [kind for kind in KINDS if kind in totals.names and options.needs(kind)]
+    counts = "; ".join(f"{kind}: {totals.rows[kind]:,}" for kind in ("diagnoses", *kinds))
     summary = (
         f"Read the {format_name}, {to_date(first_day)} to {to_date(last_day)}. "
         f"Patients: {len(stager.patients):,}; {counts}."
     )
 
     for kind in kinds:
-        spill.append(kind, json.dumps(stager.others[kind].names).encode())
-    spill.append("unread", json.dumps(list(codes.unread.items())).encode())
+        spill.append(kind, json.dumps(list(totals.names[kind].items())).encode())
+    spill.append("unread", json.dumps(list(totals.unread.items())).encode())
+    spill.finish()
     names, unread = {kind: spill.part(kind) for kind in kinds}, spill.part("unread")
     shards = [
         StagedShard(
@@ -184,27 +190,15 @@ def _stage(data: Source, options: ReadOptions, progress: Progress, spill: Spill)
         )
         for shard, first in enumerate(range(0, len(stager.patients), SHARD_PATIENTS))
     ]
+    every_name = [name for each in totals.names.values() for name in each.values()]
     lines = [summary, *remarks.lines()]
     return Dataset(
         shards,
         len(stager.patients),
         last_day,
         stager.simulated,
-        stager.fingerprint(),
+        cache(partial(fingerprint, stager.ids_digest.hexdigest(), every_name, shards, options.cluster)),
         lines,
-        stager.calendar,
+        calendar,
         stager.with_as_of,
     )
-
-
-def _read_ahead(batches: Iterator[Rows]) -> Generator[Rows]:
-    """Read the next batch on another thread while this one is staged."""
-    with ThreadPoolExecutor(1, "reader") as reader:
-        try:
-            upcoming = reader.submit(next, batches, None)
-            while (rows := upcoming.result()) is not None:
-                upcoming = reader.submit(next, batches, None)
-                yield rows
-        finally:
-            if isinstance(batches, Generator):  # A database connection must be closed by its own thread.
-                reader.submit(batches.close)

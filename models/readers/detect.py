@@ -14,7 +14,8 @@ from zcor.models.readers.fhir import bulk
 from zcor.models.readers.json import bodies, lab
 from zcor.models.readers.omop import cdm
 from zcor.models.readers.options import ReadOptions
-from zcor.models.readers.rows import Remarks, Rows
+from zcor.models.readers.pieces import Batch
+from zcor.models.readers.rows import Remarks
 
 Source = str | Path | Mapping[str, pl.DataFrame]
 """A path, the URL of a database, or frames by table name."""
@@ -23,7 +24,7 @@ Source = str | Path | Mapping[str, pl.DataFrame]
 class Format(NamedTuple):
     name: str
     recognises: Callable[[Path], bool]
-    read: Callable[[Path, ReadOptions, Remarks], Iterator[Rows]]
+    read: Callable[[Path, ReadOptions, Remarks], Iterator[Batch]]
 
 
 FORMATS = (
@@ -39,7 +40,7 @@ FORMATS = (
 """The first that recognises DATA reads it."""
 
 
-def read_rows(data: Source, options: ReadOptions, remarks: Remarks) -> tuple[str, Iterator[Rows]]:
+def read_rows(data: Source, options: ReadOptions, remarks: Remarks) -> tuple[str, Iterator[Batch]]:
     """The format's name, and its rows."""
     if options.labels and (isinstance(data, Mapping) or not meds.recognises(Path(data))):
         raise InputError("--labels needs a MEDS dataset; elsewhere, give the patients an as_of column")

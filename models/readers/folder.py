@@ -1,6 +1,7 @@
 """Tables of `patients`, `diagnoses` and perhaps other events: a folder, a workbook or one flat table."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -16,8 +17,9 @@ from zcor.models.readers.columns import (
 )
 from zcor.models.readers.diagnoses import diagnosis_rows
 from zcor.models.readers.events import event_rows
-from zcor.models.readers.options import ReadOptions
+from zcor.models.readers.options import Order, ReadOptions
 from zcor.models.readers.people import death_rows, patient_rows
+from zcor.models.readers.pieces import Batch, Reading, divided
 from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.tables.excel import sheet_names
 from zcor.models.readers.tables.frames import FrameSheet
@@ -58,7 +60,7 @@ def recognises(path: Path) -> bool:
     )
 
 
-def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
+def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
     names = ("patients", "diagnoses", *filter(options.needs, EVENT_COLUMNS))
     tables = {name: _tables(path, name, _COLUMNS[name]) for name in names}
     patients, diagnoses = tables.pop("patients"), tables.pop("diagnoses")
@@ -76,10 +78,15 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
         remarks.note(f"Files that are not used (parts of a table belong in its folder): {', '.join(unused)}")
 
 
-def read_frames(frames: Mapping[str, pl.DataFrame], options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
+def read_frames(
+    frames: Mapping[str, pl.DataFrame], options: ReadOptions, remarks: Remarks
+) -> Iterator[Batch]:
     if not {"patients", "diagnoses"} <= set(frames) <= set(_COLUMNS):
         raise InputError(f"the frames must be patients, diagnoses and perhaps {', '.join(EVENT_COLUMNS)}")
-    tables = {name: [Table(FrameSheet(name, frames[name]))] for name in _COLUMNS if name in frames}
+    names = [
+        name for name in _COLUMNS if name in frames and (name not in EVENT_COLUMNS or options.needs(name))
+    ]
+    tables = {name: [Table(FrameSheet(name, frames[name]))] for name in names}
     return _read(tables.pop("patients"), tables.pop("diagnoses"), tables, options, remarks)
 
 
@@ -89,17 +96,15 @@ def _read(
     others: Mapping[str, list[Table]],
     options: ReadOptions,
     remarks: Remarks,
-) -> Iterator[Rows]:
+) -> Iterator[Batch]:
     flat, order, kept = patients is diagnoses, options.date_order, kept_columns(options.keep, patients)
     for table in patients:
         yield from patient_rows(table, order, kept)
-    for table in diagnoses:
-        if not flat:
-            yield from death_rows(table, order)
-        yield from diagnosis_rows(table, order, remarks)
+    readings = [Reading(table, [DIAGNOSIS_DATE], partial(_diagnoses, flat)) for table in diagnoses]
     for kind, tables in others.items():
-        for table in tables:
-            yield from event_rows(kind, table, EVENT_COLUMNS[kind], order, remarks)
+        dates = [column for column in EVENT_COLUMNS[kind] if column.kind == "date"]
+        readings += [Reading(table, dates, partial(_events, kind)) for table in tables]
+    yield from divided(readings, order, remarks)
 
     for tables in (patients, [] if flat else diagnoses, *others.values()):
         if len(tables) == 1 and tables[0].last_row == SPREADSHEET_ROWS:
@@ -109,6 +114,16 @@ def _read(
             )
         if unread := {name: None for table in tables for name in table.unread()}:
             remarks.note(f"Columns of {tables[0].label} that are not used: {', '.join(unread)}")
+
+
+def _diagnoses(flat: bool, table: Table, order: Order, remarks: Remarks) -> Iterator[Rows]:
+    if not flat:
+        yield from death_rows(table, order)
+    yield from diagnosis_rows(table, order, remarks)
+
+
+def _events(kind: str, table: Table, order: Order, remarks: Remarks) -> Iterator[Rows]:
+    return event_rows(kind, table, EVENT_COLUMNS[kind], order, remarks)
 
 
 def _tables(path: Path, name: str, columns: Sequence[Column]) -> list[Table]:

@@ -15,10 +15,15 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 class OrderEvidence:
     """One export has one order of day and month, so a column that cannot tell follows those that can."""
 
-    shown: list[list[DateOrder]] = field(default_factory=list)
+    shown: set[tuple[DateOrder, ...]] = field(default_factory=set)
     """The orders that fit each column."""
-    guessed: dict[str, DateOrder] = field(default_factory=dict)
-    """By column, until the others are read."""
+    guessed: dict[DateOrder, str] = field(default_factory=dict)
+    """The first column that took each order, until the others are read."""
+
+    def add(self, later: "OrderEvidence") -> None:
+        self.shown |= later.shown
+        for order, column in later.guessed.items():
+            self.guessed.setdefault(order, column)
 
     def fitting(self) -> list[DateOrder]:
         return [order for order in get_args(DateOrder) if all(order in fits for fits in self.shown)]
@@ -49,6 +54,8 @@ class ReadOptions:
     """The attributes to carry to the results, such as other columns of the patients' table."""
     kinds: Collection[str] | None = None
     """The other kinds of event that are needed, where that is not all. A reader may skip the rest."""
+    cluster: str | None = None
+    """The Dask scheduler whose workers read what can be divided."""
 
     def needs(self, kind: str) -> bool:
         return self.kinds is None or kind in self.kinds

@@ -2,7 +2,7 @@
 
 A reader is a generator, `read(path, options, remarks) -> Iterator[Rows]`. Dates are `pl.Date`, the rest is
 text, and only `patient_id` must be there. A patient's first `patients` row comes before their other rows;
-otherwise order is free.
+otherwise order is free. In place of whole tables' rows, it may yield `pieces.Divisible`.
 
 | Kind | Columns |
 |---|---|
@@ -20,7 +20,7 @@ in place of `patient_id`. A `row` column lets messages point into the file.
 """
 
 from collections import Counter
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import polars as pl
 
@@ -49,9 +49,13 @@ class Remarks:
     def note(self, sentence: str) -> None:
         self._notes[sentence] = None
 
-    def count(self, what: str, number: int | float = 1) -> None:
+    def count(self, what: str, number: SupportsInt = 1) -> None:
         """Such as `count("Cancelled claims left out", 3)`. Counts add up, and a zero is not shown."""
         self._counts[what] += int(number)
+
+    def add(self, later: "Remarks") -> None:
+        self._notes |= later._notes
+        self._counts.update(later._counts)
 
     def lines(self) -> list[str]:
         return [*self._notes, *(f"{what}: {number:,}" for what, number in self._counts.items() if number)]

@@ -7,7 +7,6 @@ import polars as pl
 
 from zcor.models.readers.options import Order
 from zcor.models.readers.rows import Rows
-from zcor.models.readers.tables.damage import CodeColumnCheck
 from zcor.models.readers.tables.sheets import ROW
 from zcor.models.readers.tables.table import Column, Table
 from zcor.models.records.stand_ins import stands_in
@@ -40,7 +39,6 @@ def read_diagnoses(
     columns = [patient_id, *dates, *(code.code for code in codes), *systems, *described]
     columns += keep.columns if keep else ()
     filled = pl.any_horizontal(pl.col("^(code|description)$").str.strip_chars() != "")
-    check = CodeColumnCheck(table.label)
     for batch in table.read(columns, order):
         wide = keep.apply(batch) if keep else batch
         day = _first_date([column.name for column in dates if column.name in wide.columns])
@@ -53,9 +51,10 @@ def read_diagnoses(
         # An empty cell among many is the layout. Where it is the row's only code, the row is a bad one.
         long = pl.concat(parts, how="diagonal").filter(filled) if len(parts) > 1 else parts[0]
         frame = long.collect()
-        check.add(frame["code"])
+        table.code_check.add(frame["code"])
         yield Rows("diagnoses", frame, table.label)
-    check.finish()
+    if table.is_whole:
+        table.code_check.finish()
 
 
 def _first_date(names: list[str]) -> pl.Expr:

@@ -1,16 +1,17 @@
 """The same patients scored by several models. What depends on no model is worked out once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from typing_extensions import TypedDict
 
-from zcor.models.predictability.profile import profiles
+from zcor.models.predictability.profile import lengths_alone, profiles
 from zcor.models.records.histories import Histories
+from zcor.models.records.kinds import DRUGS
 from zcor.models.risk.scorer import Scorer
-from zcor.models.risk.scores import Measures, ModelAnswer, RiskAnswer, Scores, Subject
+from zcor.models.risk.scores import Measures, ModelAnswer, Scores, Subject
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,20 +29,23 @@ class PanelAnswer(Subject, _Results, Measures):
 class PanelScores:
     by_model: Sequence[Scores]
 
-    def answers(self) -> list[RiskAnswer]:
+    @property
+    def risk_only(self) -> bool:
+        return not self.by_model[0].profiles.is_measured
+
+    def answers(self) -> Sequence[Mapping[str, Any]]:
         """Each patient's answers in turn, in the order of the models."""
-        return [
-            answer for own in zip(*(each.answers() for each in self.by_model), strict=True) for answer in own
-        ]
+        by_model = [_risks(each) if self.risk_only else each.answers() for each in self.by_model]
+        return [answer for own in zip(*by_model, strict=True) for answer in own]
 
     def table(self) -> "pl.DataFrame":
         """In the order of `answers`. A horizon that a model lacks is empty in its rows."""
         import polars as pl
 
         if len(self.by_model) == 1:
-            return self.by_model[0].table()
+            return self.by_model[0].table(not self.risk_only)
         horizons = sorted({years for each in self.by_model for years in each.horizons})
-        stacked = pl.concat([each.table(horizons=horizons) for each in self.by_model])
+        stacked = pl.concat([each.table(not self.risk_only, horizons) for each in self.by_model])
         return stacked[np.arange(len(stacked)).reshape(len(self.by_model), -1).T.ravel()]
 
     def panels(self) -> list[PanelAnswer]:
@@ -53,6 +57,21 @@ class PanelScores:
         return panels
 
 
-def score_panel(scorers: Sequence[Scorer], histories: Histories, explain: bool = False) -> PanelScores:
-    measures = profiles(histories)
+def _risks(scores: Scores) -> Sequence[Mapping[str, Any]]:
+    answers: list[Any] = scores.results()
+    for answer in answers:
+        del answer["sequence_likelihood_defects"]
+    return answers
+
+
+def score_panel(
+    scorers: Sequence[Scorer], histories: Histories, explain: bool = False, risk_only: bool = False
+) -> PanelScores:
+    """With `risk_only`, the answers have no defects, entropies or bounds."""
+    measures = lengths_alone(histories) if risk_only else profiles(histories)
     return PanelScores([scorer.score(histories, explain, measures) for scorer in scorers])
+
+
+def kinds_read(scorers: Sequence[Scorer]) -> set[str]:
+    """Prescriptions can withhold a risk from a model that has not learnt from them."""
+    return {DRUGS, *(kind for scorer in scorers for kind in scorer.model.other_kinds)}

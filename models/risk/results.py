@@ -1,16 +1,16 @@
 """Writing scored shards to one CSV, Parquet or NDJSON file, a shard at a time."""
 
+import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Protocol
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import orjson
 
 from zcor.models.errors import InputError
 from zcor.models.files import atomically
-from zcor.models.risk.scores import RiskAnswer
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,26 +19,33 @@ if TYPE_CHECKING:
 class Scored(Protocol):
     """A shard, scored by one model or by several."""
 
-    def answers(self) -> list[RiskAnswer]: ...
+    def answers(self) -> Sequence[Mapping[str, Any]]: ...
 
     def table(self) -> "pl.DataFrame": ...
 
 
-Writer = Callable[[Iterator[Scored], IO[bytes]], None]
+class Text(NamedTuple):
+    header: bytes
+    rows: bytes
 
 
-def write_results(shards: Iterable[Scored], path: Path, write: Writer | None = None) -> None:
-    """The format follows the file's ending. The file appears only when it is complete."""
-    write = write or writer_for(path)
-    with atomically(path) as draft, draft.open("wb") as file:
-        write(iter(shards), file)
+class Writer(NamedTuple):
+    encode: Callable[[Scored], Any]
+    """As much of the work as can be done where the shard is scored."""
+    write: Callable[[Iterator[Any], IO[bytes]], None]
+    """Of what `encode` gave for each shard."""
+
+    def save(self, encoded: Iterable[Any], path: Path) -> None:
+        """The file appears only when it is complete."""
+        with atomically(path) as draft, draft.open("wb") as file:
+            self.write(iter(encoded), file)
 
 
 def writer_for(path: Path) -> Writer:
-    writers = {".csv": _csv, ".parquet": _parquet, ".ndjson": _ndjson}
-    if path.suffix.lower() not in writers:
+    """The format follows the file's ending."""
+    if path.suffix.lower() not in _WRITERS:
         raise InputError(f"{path.name}: the output must end in .csv, .parquet or .ndjson")
-    return writers[path.suffix.lower()]
+    return _WRITERS[path.suffix.lower()]
 
 
 def refuse_to_overwrite(data: Path, output: Path) -> None:
@@ -51,7 +58,7 @@ def refuse_to_overwrite(data: Path, output: Path) -> None:
 
 
 def _field_names(path: Path) -> set[str]:
-    if writer_for(path) is not _parquet:
+    if writer_for(path) is not _WRITERS[".parquet"]:
         with path.open(errors="replace") as file:
             return set(re.findall(r"\w+", file.readline(4096)))
     import polars as pl
@@ -65,42 +72,54 @@ def _field_names(path: Path) -> set[str]:
 def meds_writer(path: Path, horizon: int, horizons: tuple[int, ...], labels: Path | None = None) -> Writer:
     from zcor.models.readers.meds import predictions, read_labels
 
-    if writer_for(path) is not _parquet:
+    if writer_for(path) is not _WRITERS[".parquet"]:
         raise InputError(f"{path.name}: MEDS predictions are Parquet, so the output must end in .parquet")
     if horizon not in horizons:
         raise InputError(f"--meds takes one of the model's horizons: {', '.join(map(str, horizons))}")
     asked = read_labels(labels) if labels else None
 
-    def tables(shards: Iterable[Scored]) -> Iterator["pl.DataFrame"]:
+    def predicted(tables: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
         first = 0
-        for table in (scores.table() for scores in shards):
+        for table in tables:
             yield predictions(table, horizon, None if asked is None else asked.slice(first, len(table)))
             first += len(table)
 
-    def write(shards: Iterator[Scored], file: IO[bytes]) -> None:
+    def write(tables: Iterator["pl.DataFrame"], file: IO[bytes]) -> None:
         # The schema allows no other columns, so the model is named in the file's metadata.
-        first = next(shards)
-        row = first.table().row(0, named=True)
+        first = next(tables)
+        row = first.row(0, named=True)
         model = {"model": row["model"], "demo": orjson.dumps(row["demo"]).decode()}
-        _write_tables(tables(chain([first], shards)), file, model)
+        _write_tables(predicted(chain([first], tables)), file, model)
 
-    return write
-
-
-def _ndjson(shards: Iterator[Scored], file: IO[bytes]) -> None:
-    for scores in shards:
-        file.writelines(orjson.dumps(answer, option=orjson.OPT_APPEND_NEWLINE) for answer in scores.answers())
+    return Writer(as_table, write)
 
 
-def _csv(shards: Iterator[Scored], file: IO[bytes]) -> None:
+def as_table(scores: Scored) -> "pl.DataFrame":
+    return scores.table()
+
+
+def as_ndjson(scores: Scored) -> Text:
+    return Text(
+        b"", b"".join(orjson.dumps(answer, option=orjson.OPT_APPEND_NEWLINE) for answer in scores.answers())
+    )
+
+
+def as_csv(scores: Scored) -> Text:
     from zcor.models.readers.tables.safe_csv import write_csv
 
-    for place, scores in enumerate(shards):
-        write_csv(scores.table(), file, include_header=place == 0)
+    table, header, rows = scores.table(), io.BytesIO(), io.BytesIO()
+    write_csv(table.clear(), header)
+    write_csv(table, rows, include_header=False)
+    return Text(header.getvalue(), rows.getvalue())
 
 
-def _parquet(shards: Iterator[Scored], file: IO[bytes]) -> None:
-    _write_tables((scores.table() for scores in shards), file)
+def joined(texts: Iterable[Text]) -> Iterator[bytes]:
+    for place, text in enumerate(texts):
+        yield from (text.rows,) if place else text
+
+
+def _write_texts(texts: Iterator[Text], file: IO[bytes]) -> None:
+    file.writelines(joined(texts))
 
 
 def _write_tables(
@@ -111,3 +130,10 @@ def _write_tables(
     first = next(tables)
     source = register_io_source(lambda *_: chain([first], tables), schema=first.schema)
     source.sink_parquet(file, compression="lz4", row_group_size=16_384, metadata=metadata)
+
+
+_WRITERS = {
+    ".csv": Writer(as_csv, _write_texts),
+    ".parquet": Writer(as_table, _write_tables),
+    ".ndjson": Writer(as_ndjson, _write_texts),
+}

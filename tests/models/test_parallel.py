@@ -5,13 +5,16 @@ import polars as pl
 import pytest
 from joblib import cpu_count
 
+from tests.models.readers.reading import write_tables
+from tests.models.readers.staging.test_passes import everything, untidy_tables
 from tests.servers import dask_cluster
 from zcor.models import parallel
 from zcor.models.errors import InputError
 from zcor.models.parallel import map_shards
 from zcor.models.readers.dataset import Dataset, ReadOptions, open_dataset
-from zcor.models.readers.staging import spill
+from zcor.models.readers.staging import passes, spill
 from zcor.models.readers.staging.layout import SHARD_PATIENTS
+from zcor.models.readers.tables import parquet
 from zcor.models.records.requests import Invalid, from_records
 
 
@@ -47,6 +50,25 @@ def cluster(tmp_path):
         yield running.address, running.workers
 
 
+def workers_read_as_this_machine_does(address, folder, monkeypatch):
+    data, scratch = untidy_tables(folder / "untidy"), folder / "staged"
+    local = everything(data)
+    with monkeypatch.context() as patch:
+        patch.setattr(passes._Task, "__call__", None)  # Not in the workers.
+        patch.setattr(parquet, "STRETCH_ROWS", 300)
+        assert everything(data, cluster=address, scratch=scratch) == local
+        (folder / "untidy/prescriptions/1.csv").rename(folder / "kept.csv")
+        write_tables(folder / "untidy/prescriptions", **{"1": "patient_id,date,drug\n p1,2020-01-01,a,b"})
+        with pytest.raises(InputError, match=r"1\.csv, row 2: more cells"):
+            everything(data, cluster=address, scratch=scratch)
+        (folder / "kept.csv").replace(folder / "untidy/prescriptions/1.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr(passes, "_stamp", lambda table: (0,))  # As if theirs were other files.
+        remarks, *rest = everything(data, cluster=address, scratch=scratch)
+        assert rest == list(local[1:]) and "read on this machine alone" in "".join(remarks)
+    assert not list(scratch.iterdir())
+
+
 def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed(
     cluster, simulated_folder, scorer, tmp_path, monkeypatch
 ):
@@ -60,9 +82,10 @@ def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed(
     everyone.write_parquet(tmp_path / "data/patients.parquet")
     diagnoses = pl.read_parquet(simulated_folder / "diagnoses.parquet").join(real, "patient_id", "semi")
     diagnoses.write_parquet(tmp_path / "data/diagnoses.parquet")
-    monkeypatch.setattr(spill, "MEMORY_BYTES", 0)
 
     address, workers = cluster
+    workers_read_as_this_machine_does(address, tmp_path, monkeypatch)
+    monkeypatch.setattr(spill, "MEMORY_BYTES", 0)
     with open_dataset(str(tmp_path / "data"), ReadOptions("last", scratch=tmp_path / "shared")) as dataset:
         local = pl.concat(scores.table() for scores in map_shards(scorer.score, dataset.shards))
         results = map_shards(scorer.score, dataset.shards, address)

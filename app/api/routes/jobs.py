@@ -81,6 +81,7 @@ async def create_job(
     as_of: Annotated[str | None, Query(description="A date or `last`, as for `zcor score`")] = None,
     date_order: Annotated[DateOrder | None, Query(description="How to read 01/02/2020")] = None,
     explain: Annotated[bool, Query(description="Add what drives each risk")] = False,
+    risk_only: Annotated[bool, Query(description="Leave out the defects, entropies and bounds")] = False,
     idempotency_key: Annotated[str | None, Header(description="Sent again, it gives the same job")] = None,
 ) -> JobState:
     """Score an upload in the background. The `Location` header says where to follow it."""
@@ -97,6 +98,7 @@ async def create_job(
             as_of=as_of,
             date_order=date_order,
             explain=explain,
+            risk_only=risk_only,
             accepted=date.today(),
         )
         await asyncio.to_thread(_save, order, folder)

@@ -13,11 +13,12 @@ from zcor.models.readers.attributes import kept_columns, spelt_out
 from zcor.models.readers.claims.enrolment import ENROLMENT_COLUMNS, YEAR, observed_periods
 from zcor.models.readers.claims.events import DISPENSED, drug_rows, service_rows
 from zcor.models.readers.folder import tables_under
-from zcor.models.readers.options import ReadOptions
+from zcor.models.readers.options import Order, ReadOptions
+from zcor.models.readers.pieces import Batch, Reading, divided
 from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.tables.table import Column, Table
 from zcor.models.readers.wide import CodeColumn, RowFilter, read_diagnoses
-from zcor.models.records.kinds import PROCEDURES, VISITS
+from zcor.models.records.kinds import DRUGS, PROCEDURES, VISITS
 
 _ID = Column("patient_id", ("BENE_ID", "DESYNPUF_ID"), required=True, renamed=True)
 _BIRTH = Column("birth_date", ("BENE_BIRTH_DT",), "birth", required=True, renamed=True)
@@ -61,7 +62,7 @@ def recognises(path: Path) -> bool:
     return path.is_dir() and any(_open(file).has(_ID) for file in tables_under(path)[:100])
 
 
-def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
+def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
     tables = [_open(file) for file in tables_under(path)]
     claims = [table for table in tables if table.has(_ID) and _codes(table)]
     people = [table for table in tables if table.has(_ID) and table.has(_BIRTH) and table not in claims]
@@ -86,20 +87,31 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
     if first_year:
         remarks.note("Observation is the months in both Parts A and B and outside Medicare Advantage.")
 
-    # Withdrawn claims are counted once, with their diagnoses.
-    uncounted = RowFilter((_FINAL, _CHANGE), partial(_standing, Remarks()))
-    for table in drugs:
-        yield from drug_rows(table, _ID, options.date_order, uncounted)
-    for table in claims:
-        if not any(map(table.has, _DATES)):
-            raise InputError(f"{table.label} has no column CLM_THRU_DT (or DSCHRG_DT)")
-        standing = RowFilter((_FINAL, _CHANGE), partial(_standing, remarks))
-        for rows in read_diagnoses(table, _ID, _DATES, _codes(table), options.date_order, standing):
-            yield rows
-            if first_year:
-                yield Rows("details", _seen_before(rows.frame, first_year), table.label)
-        if options.needs(PROCEDURES) or options.needs(VISITS):
-            yield from service_rows(table, _ID, options.date_order, uncounted)
+    services = options.needs(PROCEDURES) or options.needs(VISITS)
+    readings = [Reading(table, DISPENSED[:1], _drugs) for table in drugs if options.needs(DRUGS)]
+    readings += [Reading(table, _DATES, partial(_claims, first_year, services)) for table in claims]
+    yield from divided(readings, options.date_order, remarks)
+
+
+def _drugs(table: Table, order: Order, _remarks: Remarks) -> Iterator[Rows]:
+    return drug_rows(table, _ID, order, _not_withdrawn(Remarks()))
+
+
+def _claims(
+    first_year: int | None, services: bool, table: Table, order: Order, remarks: Remarks
+) -> Iterator[Rows]:
+    if not any(map(table.has, _DATES)):
+        raise InputError(f"{table.label} has no column CLM_THRU_DT (or DSCHRG_DT)")
+    for rows in read_diagnoses(table, _ID, _DATES, _codes(table), order, _not_withdrawn(remarks)):
+        yield rows
+        if first_year:
+            yield Rows("details", _seen_before(rows.frame, first_year), table.label)
+    if services:  # Withdrawn claims are counted once, with their diagnoses.
+        yield from service_rows(table, _ID, order, _not_withdrawn(Remarks()))
+
+
+def _not_withdrawn(remarks: Remarks) -> RowFilter:
+    return RowFilter((_FINAL, _CHANGE), partial(_standing, remarks))
 
 
 def _open(file: Path) -> Table:

@@ -17,6 +17,7 @@ from zcor.models.readers.events import event_rows, one_a_row
 from zcor.models.readers.folder import tables_under
 from zcor.models.readers.options import Order, ReadOptions
 from zcor.models.readers.people import flagged_dead
+from zcor.models.readers.pieces import Batch, Reading, divided
 from zcor.models.readers.rows import PATIENT_DATES, Remarks, Rows
 from zcor.models.readers.tables.sheets import simplified
 from zcor.models.readers.tables.table import Column, Kind, Table
@@ -24,7 +25,7 @@ from zcor.models.readers.wide import CodeColumn, RowFilter, read_diagnoses
 from zcor.models.records.kinds import FIELDS, SETTINGS
 
 
-def read(path: Path, layout: ColumnMap, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
+def read(path: Path, layout: ColumnMap, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
     if not layout.diagnoses or not any(section.birth_date for section in layout.patients):
         raise InputError("the column map needs [diagnoses], and [patients] with a birth_date")
     order = options.date_order
@@ -33,11 +34,15 @@ def read(path: Path, layout: ColumnMap, options: ReadOptions, remarks: Remarks) 
     # A file without birth dates, such as one of enrolment, only adds to patients who are already known.
     for people in sorted(layout.patients, key=lambda section: not section.birth_date):
         yield from _patients(path, people, order, kept)
-    for claims in layout.diagnoses:
-        yield from _diagnoses(path, claims, order, remarks)
+    sections = [(section, partial(_diagnoses, section)) for section in layout.diagnoses]
     for kind in filter(options.needs, FIELDS):
-        for section in getattr(layout, kind):
-            yield from _events(path, kind, section, order, remarks)
+        sections += [(section, partial(_events, kind, section)) for section in getattr(layout, kind)]
+    readings = (
+        Reading(table, _dates(section), rows)
+        for section, rows in sections
+        for table in _joined(path, section)
+    )
+    yield from divided(readings, order, remarks)
 
 
 def _patients(path: Path, section: PatientMap, order: Order, kept: Sequence[Column]) -> Iterator[Rows]:
@@ -59,45 +64,47 @@ def _patients(path: Path, section: PatientMap, order: Order, kept: Sequence[Colu
             yield Rows("patients" if section.birth_date else "details", people, table.label)
 
 
-def _diagnoses(path: Path, section: DiagnosisMap, order: Order, remarks: Remarks) -> Iterator[Rows]:
-    dates = [_column(f"date {place}", header, "date") for place, header in enumerate(section.date)]
+def _diagnoses(section: DiagnosisMap, table: Table, order: Order, remarks: Remarks) -> Iterator[Rows]:
+    dates = _dates(section)
     named = section.system is None or section.system in SYSTEMS
     system = section.system if named else _column("system", str(section.system))
     statuses = [_column(section.status, section.status)] if section.status else []
     keep = RowFilter(statuses, partial(confirmed, statuses, remarks))
-    for table in _joined(path, section, dates):
-        others = {
-            str(header).lower()
-            for header in (section.patient_id, section.system, section.status, *section.date)
-        }
-        codes = [
-            CodeColumn(_column(f"code {header}", header, "code"), system)
-            for header in _matching(table, section.codes)
-            if header.strip().lower() not in others
-        ]
-        yield from read_diagnoses(table, _id(section), dates, codes, order, keep)
+    others = {
+        str(header).lower() for header in (section.patient_id, section.system, section.status, *section.date)
+    }
+    codes = [
+        CodeColumn(_column(f"code {header}", header, "code"), system)
+        for header in _matching(table, section.codes)
+        if header.strip().lower() not in others
+    ]
+    yield from read_diagnoses(table, _id(section), dates, codes, order, keep)
 
 
-def _events(path: Path, kind: str, section: EventMap, order: Order, remarks: Remarks) -> Iterator[Rows]:
+def _events(kind: str, section: EventMap, table: Table, order: Order, remarks: Remarks) -> Iterator[Rows]:
     label, *others = FIELDS[kind].names
-    dates = [_column(f"date {place}", header, "date") for place, header in enumerate(section.date)]
+    dates = _dates(section)
     headers = {name: header for name in (*others, "status") if (header := getattr(section, name))}
     beside = [_column(name, header, FIELD_KINDS.get(name, "text")) for name, header in headers.items()]
     day, written = pl.coalesce(date.name for date in dates), getattr(section, label)
-    for table in _joined(path, section, dates):
-        named = [] if written[0] in SETTINGS else _matching(table, written)
-        labels = [_column(f"{label} {header}", header, FIELD_KINDS.get(label, "text")) for header in named]
-        for rows in event_rows(kind, table, [_id(section), *dates, *labels, *beside], order, remarks):
-            frame = rows.frame
-            if len(frame) and len(labels) > 1:
-                frame = one_a_row(frame, {each.name: day for each in labels}, label, *headers)
-            elif len(frame):
-                cells = pl.col(labels[0].name) if labels else pl.lit(written[0])
-                frame = frame.with_columns(cells.alias(label), date=day)
-            yield rows._replace(frame=frame)
+    named = [] if written[0] in SETTINGS else _matching(table, written)
+    labels = [_column(f"{label} {header}", header, FIELD_KINDS.get(label, "text")) for header in named]
+    for rows in event_rows(kind, table, [_id(section), *dates, *labels, *beside], order, remarks):
+        frame = rows.frame
+        if len(frame) and len(labels) > 1:
+            frame = one_a_row(frame, {each.name: day for each in labels}, label, *headers)
+        elif len(frame):
+            cells = pl.col(labels[0].name) if labels else pl.lit(written[0])
+            frame = frame.with_columns(cells.alias(label), date=day)
+        yield rows._replace(frame=frame)
 
 
-def _joined(path: Path, section: DiagnosisMap | EventMap, dates: Sequence[Column]) -> list[Table]:
+def _dates(section: DiagnosisMap | EventMap) -> list[Column]:
+    return [_column(f"date {place}", header, "date") for place, header in enumerate(section.date)]
+
+
+def _joined(path: Path, section: DiagnosisMap | EventMap) -> list[Table]:
+    dates = _dates(section)
     tables = _tables(path, section, [_id(section), *dates])
     if not section.join:
         return tables

@@ -4,7 +4,7 @@ from datetime import date
 
 import numpy as np
 
-from zcor.models.compiled import Ints
+from zcor.models.compiled import Ints, kernel
 from zcor.models.records.histories import to_day
 from zcor.models.records.stand_ins import stands_in
 
@@ -22,6 +22,19 @@ class Calendar:
     def __init__(self) -> None:
         self._events = np.zeros(LAST_DAY - FIRST_DAY + 1, np.int64)
         self._ends = np.zeros_like(self._events)
+
+    def __getstate__(self) -> list[tuple[Ints, Ints]]:
+        """Few of the days have a count."""
+        return [(counts.nonzero()[0], counts[counts != 0]) for counts in (self._events, self._ends)]
+
+    def __setstate__(self, state: list[tuple[Ints, Ints]]) -> None:
+        Calendar.__init__(self)
+        for counts, (days, found) in zip((self._events, self._ends), state, strict=True):
+            counts[days] = found
+
+    def add(self, other: "Calendar") -> None:
+        self._events += other._events
+        self._ends += other._ends
 
     def add_events(self, days: Ints) -> None:
         _count(self._events, days)
@@ -73,6 +86,7 @@ class Calendar:
         return int(days[0]) + FIRST_DAY, int(last) + FIRST_DAY
 
 
+@kernel
 def _count(counts: Ints, days: Ints) -> None:
-    found = np.bincount(days.clip(FIRST_DAY, LAST_DAY) - FIRST_DAY)
-    counts[: len(found)] += found
+    for day in days:
+        counts[min(max(day, FIRST_DAY), LAST_DAY) - FIRST_DAY] += 1

@@ -1,9 +1,9 @@
-"""The names and values of one kind of event, packed into the code of a staged row."""
+"""The names and values of one kind of event, as a staged row holds them."""
 
 import numpy as np
 import polars as pl
 
-from zcor.models.compiled import Ints
+from zcor.models.compiled import Floats, Ints
 from zcor.models.errors import InputError
 from zcor.models.readers.rows import Remarks
 from zcor.models.records.kinds import FIELDS, UNIT_MARK, concept
@@ -12,34 +12,34 @@ from zcor.models.records.quantities import EITHER_WAY, LARGEST, read_quantity
 
 
 class Names:
-    def __init__(self, kind: str, remarks: Remarks) -> None:
-        self._kind, self._remarks = kind, remarks
+    def __init__(self, kind: str, remarks: Remarks, names: dict[int, str]) -> None:
+        """`names` gains the name behind each code."""
+        self._kind, self._remarks, self._names = kind, remarks, names
         self._numbering = Numbering()
         self._unreadable = np.empty(0, np.bool_)
-        self.names: list[str] = []
 
-    def codes(self, frame: pl.DataFrame, origin: str) -> Ints:
-        """A name's number in the low half, and the bits of a float32 value in the high half."""
+    def codes(self, frame: pl.DataFrame, origin: str) -> tuple[Ints, Floats | None]:
+        """The hash of each row's name, and its value if the kind has values."""
         kind, fields = self._kind, FIELDS[self._kind]
-        texts, bits = frame[fields.label].fill_null(""), np.zeros(1, np.int64)
+        texts, values = frame[fields.label].fill_null(""), None
         if fields.valued:
-            values, units = _quantities(frame, origin)
+            quantities, units = _quantities(frame, origin)
             self._remarks.count(
                 f"{kind.capitalize()} kept without a value, for a blank, a bound such as <5, or other text",
-                values.null_count(),
+                quantities.null_count(),
             )
-            texts = texts + UNIT_MARK + units
-            bits = values.cast(pl.Float32).to_numpy().view(np.int32).astype(np.int64)
-        numbers, new_rows = self._numbering.add(hashed(texts))
+            texts, values = texts + UNIT_MARK + units, quantities.cast(pl.Float32).to_numpy()
+        numbers, new_rows = self._numbering.add(codes := hashed(texts))
         new = texts.gather(new_rows).to_list()
-        self.names += new
+        self._names.update(zip(codes[new_rows].tolist(), new, strict=True))
         self._unreadable = np.append(
             self._unreadable, np.array([not concept(kind, each) for each in new], bool)
         )
         self._remarks.count(
-            f"{kind.capitalize()} whose {fields.label} cannot be read", int(self._unreadable[numbers].sum())
+            f"{kind.capitalize()} whose {fields.label} cannot be read",
+            np.count_nonzero(self._unreadable.take(numbers)) if self._unreadable.any() else 0,
         )
-        return bits << 32 | numbers
+        return codes, values
 
 
 def _quantities(frame: pl.DataFrame, origin: str) -> tuple[pl.Series, pl.Series]:

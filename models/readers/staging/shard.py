@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zcor.models.compiled import Ints
-from zcor.models.readers.staging.layout import EVENT, FACT, FACTS, NO_EVENT
-from zcor.models.readers.staging.spill import Part, contents
+from zcor.models.readers.staging.layout import EVENT, FACT, FACTS, NO_EVENT, VALUED, layout_of
+from zcor.models.readers.staging.spill import Part
 from zcor.models.records.assembly import EventRows, NamedRows, assemble
 from zcor.models.records.histories import NO_DATE, Histories
-from zcor.models.records.kinds import FIELDS
+from zcor.models.records.numbering import Numbering
 from zcor.models.records.stand_ins import UNDATED, real_spans, stands_in
 
 _OPEN_END = 2**30
@@ -32,6 +32,9 @@ class StagedKind(NamedTuple):
     names: Part
     known_for_all: bool
 
+    def named(self) -> dict[int, str]:
+        return dict(json.loads(self.names.text()))
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class StagedShard:
@@ -48,10 +51,10 @@ class StagedShard:
     simulated: bool
 
     def load(self) -> Histories:
-        ids = [patient_id for line in contents(self.ids).splitlines() for patient_id in json.loads(line)]
-        invalid: dict[int, str] = dict(map(json.loads, reversed(contents(self.invalid).splitlines())))
-        facts = np.frombuffer(contents(self.facts), FACT)
-        diagnoses = np.frombuffer(contents(self.diagnoses), EVENT)
+        ids = [patient_id for line in self.ids.text().splitlines() for patient_id in json.loads(line)]
+        invalid: dict[int, str] = dict(map(json.loads, reversed(self.invalid.text().splitlines())))
+        facts, diagnoses = self.facts.array(FACT), self.diagnoses.array(EVENT)
+        rows = self._rows(diagnoses, diagnoses["code"].copy())
 
         columns = np.full((len(FACTS), len(ids)), NO_DATE, np.int32)
         named = dict(zip(FACTS, columns, strict=True))
@@ -64,13 +67,12 @@ class StagedShard:
                 invalid.setdefault(place, f"the patient is listed more than once, with different {name}")
         dead = owners[facts["death_date"] == UNDATED]
         named["death_date"][dead[stands_in(named["death_date"][dead])]] = UNDATED
-        as_of = self._settle_as_of(named["as_of"], named["birth_date"], diagnoses)
+        as_of = self._settle_as_of(named["as_of"], named["birth_date"], rows)
         _choose_periods(facts, owners, as_of, named["observation_start"], named["observation_end"])
 
-        rows = self._rows(diagnoses, diagnoses["code"].copy())
         others = {kind: self._named_rows(kind, len(ids)) for kind in self.others}
         others = {kind: each for kind, each in others.items() if each.known.any()}
-        texts = dict(json.loads(contents(self.unread)))
+        texts = dict(json.loads(self.unread.text()))
         unread = (
             {code: texts[code] for code in np.unique(rows.codes[rows.codes < 0]).tolist()} if texts else {}
         )
@@ -86,39 +88,36 @@ class StagedShard:
 
     def _named_rows(self, kind: str, size: int) -> NamedRows:
         staged = self.others[kind]
-        rows = np.frombuffer(contents(staged.rows), EVENT)
+        rows = staged.rows.array(layout_of(kind))
         known = np.full(size, staged.known_for_all)
         if not staged.known_for_all:
             known[rows["patient"] - self.first_position] = True
             rows = rows[rows["code"] != NO_EVENT]
-        numbers = rows["code"] & 0xFFFFFFFF
-        used = np.bincount(numbers) > 0
-        names = json.loads(contents(staged.names)) if len(rows) else []
+        numbers, new_rows = Numbering().add(rows["code"].copy())
+        names = staged.named() if len(rows) else {}
         return NamedRows(
-            self._rows(rows, (used.cumsum() - 1)[numbers]),
-            (rows["code"] >> 32).astype(np.int32).view(np.float32) if FIELDS[kind].valued else None,
-            [names[number] for number in used.nonzero()[0].tolist()],
+            self._rows(rows, numbers.astype(np.int64)),
+            rows["value"].copy() if rows.dtype == VALUED else None,
+            [names[code] for code in rows["code"][new_rows].tolist()],
             known,
         )
 
     def _attributes(self, size: int) -> dict[str, list[str | None]]:
         """Of a patient who is listed more than once, the last that is filled."""
         attributes: dict[str, list[str | None]] = {name: [None] * size for name in self.kept}
-        for places, columns in map(json.loads, contents(self.attributes).splitlines()):
+        for places, columns in map(json.loads, self.attributes.text().splitlines()):
             for name, texts in columns.items():
                 for place, text in zip(places, texts, strict=True):
                     attributes[name][place] = text or attributes[name][place]
         return attributes
 
-    def _settle_as_of(self, as_of: Ints, births: Ints, diagnoses: NDArray[Any]) -> Ints:
+    def _settle_as_of(self, as_of: Ints, births: Ints, diagnoses: EventRows) -> Ints:
         stated, today, shifted = self.timing
         as_of[stands_in(as_of)] = NO_DATE
         if isinstance(stated, int):
             as_of[:] = stated
         elif stated == "last" or shifted:
-            last = real_spans(
-                births, diagnoses["patient"] - self.first_position, diagnoses["day"].copy(), today
-            )[1]
+            last = real_spans(births, diagnoses.patients, diagnoses.days, today)[1]
             np.copyto(as_of, last, where=last != NO_DATE if stated else as_of == NO_DATE)
         as_of[as_of == NO_DATE] = today
         return as_of

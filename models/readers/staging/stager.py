@@ -1,52 +1,42 @@
-"""One pass over a format's rows, which sends each to the shard of its patient."""
+"""Sending each of a format's rows to the shard of its patient."""
 
 import hashlib
-import json
-from collections import Counter, defaultdict
 from datetime import date
 from typing import Any
 
 import numpy as np
+import orjson
 import polars as pl
 from numpy.typing import NDArray
 
-from zcor.models.compiled import Ints, kernel
+from zcor.models.compiled import Floats, Ints
 from zcor.models.errors import InputError
 from zcor.models.icd.cells import is_unusable
-from zcor.models.readers.rows import ATTRIBUTE, KNOWN, MAX_UNMATCHED_SHARE, PATIENT_DATES, Remarks, Rows
-from zcor.models.readers.staging.calendar import Calendar
-from zcor.models.readers.staging.layout import EVENT, FACT, NO_EVENT, SHARD_BITS, SHARD_PATIENTS
+from zcor.models.readers.rows import ATTRIBUTE, KNOWN, PATIENT_DATES, Rows
+from zcor.models.readers.staging.layout import FACT, NO_EVENT, SHARD_BITS, SHARD_PATIENTS, VALUED, layout_of
 from zcor.models.readers.staging.names import Names
 from zcor.models.readers.staging.spill import Spill
-from zcor.models.readers.staging.vocabulary import Codes
+from zcor.models.readers.staging.totals import Totals
+from zcor.models.readers.staging.vocabulary import Cells, Codes
 from zcor.models.records.assembly import NO_SEX
-from zcor.models.records.histories import NO_DATE, OTHER_SEX, SEX_SPELLINGS, to_date, to_day
+from zcor.models.records.histories import NO_DATE, OTHER_SEX, SEX_SPELLINGS, to_day
 from zcor.models.records.kinds import KINDS
 from zcor.models.records.numbering import ABSENT, Numbering, hashed
 from zcor.models.records.stand_ins import UNDATED, stands_in
-
-MAX_PATIENTS_WITHOUT_DIAGNOSES = 100
 
 _ROUNDED_ID = r"^[0-9][.,][0-9]+[Ee]\+[0-9]+$"
 _EARLIEST, _LATEST = to_day(date.min), to_day(date.max)  # Parquet can hold years that Python cannot.
 
 
 class Stager:
-    def __init__(self, spill: Spill, remarks: Remarks, codes: Codes) -> None:
-        self._spill, self._remarks = spill, remarks
-        self._codes = codes
-        self._ids_digest = hashlib.sha256()
-        self._checksums: Counter[str] = Counter()
-        self._unmatched: Counter[str] = Counter()
-        self._first_unmatched: dict[str, str] = {}
-        self.patients = Numbering()
-        self.others: dict[str, Names] = {}
-        """The kinds that are known for anybody."""
+    def __init__(self, spill: Spill, totals: Totals, cells: Cells, patients: Numbering) -> None:
+        """The stagers of pieces share `patients`, and only look in it."""
+        self.spill, self.totals, self.cells, self.patients = spill, totals, cells, patients
+        self._codes = Codes(cells, totals.remarks, totals.unread)
+        self._names: dict[str, Names] = {}
+        self.ids_digest = hashlib.sha256()
         self.stated: set[str] = set()
         """The kinds of which each patient says whether they are known."""
-        self.calendar = Calendar()
-        self._calendars: defaultdict[str, Calendar] = defaultdict(Calendar)
-        self.rows: Counter[str] = Counter()
         self.simulated = False
         self.with_as_of = 0
         """How many patients state their own as_of."""
@@ -56,46 +46,18 @@ class Stager:
             self._know(rows.kind)
         if not len(rows.frame):
             return
-        self.rows[rows.kind] += len(rows.frame)
+        self.totals.count_rows(rows.kind, len(rows.frame))
         frame, patients = self._new_patients(rows) if rows.kind == "patients" else self._matched(rows)
         if rows.kind in ("patients", "details"):
             self._add_facts(frame, patients)
         else:
             self._add_events(rows._replace(frame=frame), patients)
 
-    def finish(self) -> None:
-        """Raise the faults that only the whole input shows."""
-        if len(self.patients) > MAX_PATIENTS_WITHOUT_DIAGNOSES and not self.rows["diagnoses"]:
-            raise InputError(
-                f"there are {len(self.patients):,} patients but no diagnoses: is the export whole?"
-            )
-        for kind, count in self._unmatched.items():
-            if kind != "details" and count > MAX_UNMATCHED_SHARE * self.rows[kind]:
-                raise InputError(
-                    f"{count:,} of {self.rows[kind]:,} {kind} match no patient, the first in "
-                    f"{self._first_unmatched[kind]}; the ids must be written alike in every table, "
-                    "leading zeros included"
-                )
-            what = "Rows of deaths or enrolment" if kind == "details" else kind.capitalize()
-            self._remarks.count(f"{what} left out for matching no patient", count)
-        for kind, calendar in self._calendars.items():
-            if span := calendar.gap_in(self.calendar):
-                self._remarks.note(
-                    f"The {kind} run only from {to_date(span[0])} to {to_date(span[1])}, so at other times "
-                    "patients seem to have none. Extract them for the diagnoses' years, or leave them out."
-                )
-
-    def fingerprint(self) -> str:
-        sums = sorted((kind, total % 2**64) for kind, total in self._checksums.items())
-        names = [name for each in self.others.values() for name in each.names]
-        summary = json.dumps([self._ids_digest.hexdigest(), sums, names])
-        return hashlib.sha256(summary.encode()).hexdigest()
-
     def _new_patients(self, rows: Rows) -> tuple[pl.DataFrame, Ints]:
         frame = rows.frame
         keys = _keys(frame)
         if keys.has_nulls():  # Each is somebody, and gets a row of their own in the results.
-            serial = pl.int_range(pl.len()) + self.rows["patients"] - len(frame)
+            serial = pl.int_range(pl.len()) + self.totals.rows["patients"] - len(frame)
             reason = pl.col("invalid") if "invalid" in frame.columns else None
             frame = frame.with_columns(
                 invalid=pl.when(keys.is_null()).then(pl.lit("patient_id is missing")).otherwise(reason)
@@ -108,7 +70,7 @@ class Stager:
                 f"{rows.origin}: a spreadsheet has rounded long patient ids, to the likes of 1.23457E+11, "
                 "which can merge patients; export them again as text"
             )
-        self._ids_digest.update(ids.str.join("").item().encode())
+        self.ids_digest.update(ids.str.join("").item().encode())
         self.with_as_of += int(np.count_nonzero(~stands_in(_days(frame, "as_of")[new_rows])))
         start, position = 0, len(self.patients) - len(ids)
         while start < len(ids):
@@ -122,9 +84,9 @@ class Stager:
         unmatched = patients == ABSENT
         if not unmatched.any():
             return rows.frame, patients
-        self._unmatched[rows.kind] += int(unmatched.sum())
+        self.totals.unmatched[rows.kind] += int(unmatched.sum())
         row = f", row {rows.frame['row'][int(unmatched.argmax())]}" if "row" in rows.frame.columns else ""
-        self._first_unmatched.setdefault(rows.kind, rows.origin + row)
+        self.totals.first_unmatched.setdefault(rows.kind, rows.origin + row)
         return rows.frame.filter(~unmatched), patients[~unmatched]
 
     def _add_facts(self, frame: pl.DataFrame, patients: Ints) -> None:
@@ -136,8 +98,8 @@ class Stager:
         if "dead" in frame.columns:
             flagged = frame["dead"].fill_null(False).to_numpy()
             facts["death_date"][flagged & stands_in(facts["death_date"])] = UNDATED
-        self.calendar.add_observation_ends(facts["observation_end"])
-        self._distribute("facts", facts)
+        self.totals.calendar.add_observation_ends(facts["observation_end"])
+        self._distribute("facts", facts, patients)
         if "simulated" in frame.columns:
             self.simulated |= bool(frame["simulated"].any())
         if "invalid" in frame.columns:
@@ -162,38 +124,35 @@ class Stager:
             self._append_line(f"{shard}.attributes", [(own["patient"] % SHARD_PATIENTS).to_list(), texts])
 
     def _know(self, kind: str) -> None:
-        if kind not in self.others:
-            self.others[kind] = Names(kind, self._remarks)
+        if kind not in self._names:
+            self._names[kind] = Names(kind, self.totals.remarks, self.totals.names.setdefault(kind, {}))
 
     def _add_events(self, given: Rows, patients: Ints) -> None:
         kind, frame, origin = given
-        days = _days(frame, "date")
+        days, values, remarks = _days(frame, "date"), None, self.totals.remarks
         if kind == "diagnoses":
             rows, codes = self._codes.of(frame, days)
             patients, days = patients[rows], days[rows]
-            self._remarks.count(
-                "Diagnoses left out for an unusable code",
-                int(np.count_nonzero(is_unusable(codes[codes < 0]))),
-            )
-            # Other feeds that go on must not hide that diagnoses, and so outcomes, have stopped.
-            self.calendar.add_events(days)
+            unusable = np.count_nonzero(is_unusable(codes)) if self.totals.unread else 0
+            remarks.count("Diagnoses left out for an unusable code", unusable)
         else:
-            codes = self.others[kind].codes(frame, origin)
-            self._calendars[kind].add_events(days)
-        self._remarks.count(
-            f"{kind.capitalize()} with no readable date", int(np.count_nonzero(days == NO_DATE))
-        )
-        self._add_rows(kind, patients, days, codes)
+            codes, values = self._names[kind].codes(frame, origin)
+        self.totals.calendars[kind].add_events(days)
+        remarks.count(f"{kind.capitalize()} with no readable date", np.count_nonzero(days == NO_DATE))
+        self._add_rows(kind, patients, days, codes, values)
 
-    def _add_rows(self, kind: str, patients: Ints, days: Ints | int, codes: Ints | int) -> None:
-        events = np.empty(len(patients), EVENT)
+    def _add_rows(
+        self, kind: str, patients: Ints, days: Ints | int, codes: Ints | int, values: Floats | None = None
+    ) -> None:
+        events = np.empty(len(patients), layout_of(kind))
         events["patient"], events["day"], events["code"] = patients, days, codes
-        self._distribute(kind, events)
+        if events.dtype == VALUED:
+            events["value"] = np.nan if values is None else values
+        self._distribute(kind, events, patients)
 
-    def _distribute(self, kind: str, records: NDArray[Any]) -> None:
+    def _distribute(self, kind: str, records: NDArray[Any], patients: Ints) -> None:
         words = records.view(np.int32).reshape(len(records), records.itemsize // 4)
-        self._checksums[kind] += _checksum(words)
-        shards = (records["patient"] >> SHARD_BITS).astype(np.uint16)
+        shards = (patients >> SHARD_BITS).astype(np.uint16)
         if (shards[1:] < shards[:-1]).any():
             order = shards.argsort(kind="stable")
             shards, words = shards[order], words.take(order, axis=0)
@@ -202,12 +161,12 @@ class Stager:
         )
         sizes = np.diff(ends, prepend=0)
         for shard in sizes.nonzero()[0].tolist():
-            self._spill.append(
+            self.spill.append(
                 f"{shard}.{kind}", words[ends[shard] - sizes[shard] : ends[shard]].data.cast("B")
             )
 
     def _append_line(self, name: str, values: list[Any]) -> None:
-        self._spill.append(name, json.dumps(values).encode() + b"\n")
+        self.spill.append(name, orjson.dumps(values, option=orjson.OPT_APPEND_NEWLINE))
 
 
 def _keys(frame: pl.DataFrame) -> pl.Series:
@@ -226,15 +185,3 @@ def _days(frame: pl.DataFrame, name: str) -> Ints:
 def _sexes(cells: pl.Series) -> Ints:
     spelled = cells.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
     return spelled.replace_strict({**SEX_SPELLINGS, "": NO_SEX}, default=OTHER_SEX).to_numpy()
-
-
-@kernel
-def _checksum(words: Ints) -> int:
-    """Of the rows, whatever their order."""
-    checksum = 0
-    for row in range(len(words)):
-        mixed = 0
-        for word in range(words.shape[1]):
-            mixed = (mixed ^ mixed >> 29 ^ words[row, word]) * 0x2545F4914F6CDD1D
-        checksum += mixed
-    return checksum

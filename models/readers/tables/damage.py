@@ -34,6 +34,10 @@ class CodeColumnCheck:
         self._numbers.update(numbers)
         self._intact = any(number[0] == "0" and _is_complete(number) for number in numbers)
 
+    def absorb(self, piece: "CodeColumnCheck") -> None:
+        self._numbers |= piece._numbers
+        self._intact |= piece._intact
+
     def finish(self) -> None:
         if not self._intact and _damaged(self._numbers):
             raise InputError(

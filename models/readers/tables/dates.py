@@ -106,20 +106,21 @@ class DateColumn:
             if ambiguous:
                 raise AmbiguousDatesError(self._label, list(orders))
             return orders[0]
-        self._evidence.shown.append(orders)
+        self._evidence.shown.add(tuple(orders))
         if not ambiguous:
             return orders[0]
         likely = self._evidence.fitting() or orders
-        self._evidence.guessed[self._label] = "mdy" if "mdy" in likely else likely[0]
-        return self._evidence.guessed[self._label]
+        guess: DateOrder = "mdy" if "mdy" in likely else likely[0]
+        self._evidence.guessed.setdefault(guess, self._label)
+        return guess
 
 
 def guessed_right(evidence: OrderEvidence) -> bool:
     """Once every column is read. If not, the data must be read again, with the same evidence."""
     fitting, guessed, evidence.guessed = evidence.fitting(), evidence.guessed, {}
     if guessed and len(fitting) != 1:
-        raise AmbiguousDatesError(next(iter(guessed)), list(fitting or _ORDERS))
-    return all(order in fitting for order in guessed.values())
+        raise AmbiguousDatesError(next(iter(guessed.values())), list(fitting or _ORDERS))
+    return all(order in fitting for order in guessed)
 
 
 def _partial_birth(text: str) -> date | None:

@@ -1,6 +1,7 @@
 """`Table`: the wanted columns of a file, under our names and as text or dates, a batch at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from copy import copy, deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,6 +10,7 @@ import polars as pl
 
 from zcor.models.errors import InputError
 from zcor.models.readers.options import Order
+from zcor.models.readers.tables.damage import CodeColumnCheck
 from zcor.models.readers.tables.dates import BLANKS, DateColumn, parse_dates
 from zcor.models.readers.tables.delimited import DelimitedSheet
 from zcor.models.readers.tables.excel import ExcelSheet
@@ -36,12 +38,15 @@ class Column(NamedTuple):
 
 
 class Table:
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet = sheet
+    def __init__(self, sheet: Sheet, file: Path | None = None) -> None:
+        self._sheet = self._own_rows = sheet
+        self.file = file
+        """Where another machine could read it, unless it is held in memory."""
         self.label, self.header = sheet.label, sheet.header
         self.names = [simplified(header) for header in sheet.header]
         self.last_row = 0
         """Of a file with a header row, once it is read."""
+        self.code_check = CodeColumnCheck(self.label)
         self._read: set[int] = set()
 
     @staticmethod
@@ -50,13 +55,40 @@ class Table:
     ) -> "Table":
         """`expected` tells the header from any title above it."""
         known = {name for column in expected for name in column.headers}
+        path = path.absolute()
         if suffix_of(path) == ".parquet":
-            return Table(ParquetSheet(path))
+            return Table(ParquetSheet(path), path)
         if suffix_of(path) in SAS_SUFFIXES:
-            return Table(SasSheet(path))
+            return Table(SasSheet(path), path)
         if suffix_of(path) == ".xlsx":
             return Table(ExcelSheet(path, known, sheet))
-        return Table(DelimitedSheet(path, known, bare_tabs))
+        return Table(DelimitedSheet(path, known, bare_tabs), path)
+
+    @property
+    def is_whole(self) -> bool:
+        return self._own_rows is self._sheet
+
+    def pieces(self, dates: Collection[Column]) -> Iterator["Table"]:
+        """Copies that each read some of the rows. Dates in text are judged as a whole, so stay together."""
+        unread = deepcopy(self)
+        sheet = unread._sheet
+        places = [
+            place for place, name in enumerate(self.names) if any(name in each.headers for each in dates)
+        ]
+        stretches: Iterable[Sheet] = [sheet]
+        if isinstance(sheet, ParquetSheet) and all(sheet.holds_dates[place] for place in places):
+            stretches = sheet.stretches()
+        for stretch in stretches:
+            piece = copy(unread)
+            piece._own_rows = stretch
+            yield piece
+
+    def absorb(self, piece: "Table") -> None:
+        """Take in what was found in reading one of `pieces`."""
+        self._read |= piece._read
+        self.last_row = piece.last_row
+        if not piece.is_whole:
+            self.code_check.absorb(piece.code_check)
 
     def has(self, column: Column) -> bool:
         return any(header in self.names for header in column.headers)
@@ -98,7 +130,7 @@ class Table:
             for column in found
             if column.kind in ("date", "birth")
         }
-        for raw in self._sheet.batches(sorted(set(places.values()))):
+        for raw in self._own_rows.batches(sorted(set(places.values()))):
             if len(raw) and isinstance(self._sheet, DelimitedSheet | ExcelSheet):
                 self.last_row = raw[ROW][-1]
             frame = raw.select(ROW, *(self._cells(raw, column, places[column.name]) for column in found))

@@ -16,7 +16,7 @@ from zcor.app.api.schemas import EXAMPLE_PATIENT as PATIENT
 from zcor.models.parallel import map_shards
 from zcor.models.readers.dataset import ReadOptions, open_dataset
 from zcor.models.readers.staging.layout import SHARD_PATIENTS
-from zcor.models.risk.results import write_results
+from zcor.models.risk.results import writer_for
 from zcor.models.store.store import Store
 
 NDJSON = {"Content-Type": "application/x-ndjson"}
@@ -47,7 +47,8 @@ def test_results_in_every_format_are_those_of_the_command(server, tables, expect
     assert (state["status"], state["patients"], state["patients_done"]) == ("succeeded", PATIENTS, PATIENTS)
     assert sum(state["statuses"].values()) == PATIENTS and state["demo"] and state["remarks"]
     for format, asked in (("ndjson", {}), ("csv", {"headers": {"Accept": "text/csv"}})):
-        write_results(expected, tmp_path / f"expected.{format}")
+        writer = writer_for(file := tmp_path / f"expected.{format}")
+        writer.save(map(writer.encode, expected), file)
         same = (
             server.client.get(state["results"], **asked).content
             == (tmp_path / f"expected.{format}").read_bytes()
@@ -63,6 +64,14 @@ def test_results_in_every_format_are_those_of_the_command(server, tables, expect
     assert server.client.post(f"/v1/jobs/{state['id']}/cancel").status_code == 409
     assert server.client.delete(f"/v1/jobs/{state['id']}").status_code == 204
     assert server.client.get(state["results"]).status_code == 404 and not files_of(server, state)
+
+
+def test_a_job_can_give_the_risk_alone(server):
+    job = server.client.post("/v1/jobs", json=[PATIENT], params={"risk_only": True})
+    results, whole = server.finished(job)["results"], server.client.post("/v1/score", json=PATIENT).json()
+    alone = server.client.get(results).json()
+    assert alone["risk"] and alone.items() < whole.items() and "entropy" not in alone
+    assert "entropy" not in server.client.get(results, params={"format": "csv"}).text
 
 
 def test_ndjson_rows_equal_single_answers_and_a_retry_is_the_same_job(server):

@@ -96,6 +96,18 @@ def test_whole_number_ids_match_however_pandas_holds_them(model):
     assert scores.select("patient_id", "entropy_cat4_length").rows() == [("7", 1), ("8", 2)]
 
 
+def test_the_risk_alone_is_the_same_risk(model, trained_store, tmp_path):
+    whole, alone = model.score(TABLES, as_of="last"), model.score(TABLES, as_of="last", risk_only=True)
+    assert alone.equals(whole.drop("^(defect|entropy|predictability)_.*$")) and alone["score_1y"].count()
+    rows = []
+    for options in ([], ["--risk-only"]):
+        output = tmp_path / "scores.ndjson"
+        invoke("score", TABLES, "--store", trained_store, "--as-of", "last", "--output", output, *options)
+        rows.append(json.loads(output.read_text().splitlines()[0]))
+    left_out = ("sequence_likelihood_defects", "entropy", "predictability")
+    assert rows[1] == {name: value for name, value in rows[0].items() if name not in left_out}
+
+
 def test_a_date_given_to_score_holds_for_that_call_alone(model):
     data = zcor.read(TABLES, as_of=date(2018, 1, 1))
     assert set(model.score(data, as_of=datetime(2019, 1, 1, 9))["as_of"]) == {date(2019, 1, 1)}

@@ -91,7 +91,7 @@ def test_a_stray_cell_in_a_far_corner_is_refused_quickly(tmp_path):
 
 
 def test_a_long_parquet_file_is_read_in_stretches(folder, monkeypatch):
-    monkeypatch.setattr(parquet, "READ_AHEAD_ROWS", 40)
+    monkeypatch.setattr(parquet, "STRETCH_ROWS", 40)
     pl.read_csv(folder / "diagnoses.csv", infer_schema=False).write_parquet(folder / "diagnoses.parquet")
     (folder / "diagnoses.csv").unlink()
     assert read(folder) == read(EXAMPLES / "tables")
