@@ -90,9 +90,9 @@ class Commands:
             self.fit(SIZES["small"])
         return "--model", f"m{self.trained.index(max(self.trained))}"
 
-    def score_file(self, cohort: Cohort, *options: str) -> Usage:
+    def score_file(self, cohort: Cohort, *options: str, flags: Sequence[str] = ()) -> Usage:
         # On the data's last day most patients have left or died, and a withheld risk would cost nothing.
-        arguments = *self.model(), "--as-of", "last", "--output", self.folder / "scores.parquet"
+        arguments = *self.model(), "--as-of", "last", "--output", self.folder / "scores.parquet", *flags
         runs = 1 if cohort == TENFOLD else RUNS
         return min(self.zcor("score", cohort.folder(*options), *arguments) for _ in range(runs))
 
@@ -137,6 +137,8 @@ class Commands:
     def score(self, cohort: Cohort) -> Iterator[Result]:
         usage = self.scored[cohort] = self.score_file(cohort)
         yield from rows("`zcor score`", cohort, usage, times_polars=5, memory=4e9)
+        alone = self.score_file(cohort, flags=["--risk-only"])
+        yield from rows("`zcor score --risk-only`", cohort, alone, times_polars=3)
         size, limit = str(cohort), 100e-6 if cohort in (USUAL, TENFOLD) else None
         yield Result("`zcor score`: CPU a patient", size, usage.cpu_seconds / cohort.patients, limit=limit)
         given_a_risk = pl.scan_parquet(self.folder / "scores.parquet").select(pl.col("status") == "scored")
