@@ -11,8 +11,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def code_blocks(page, language):
-    """Those under the page's heading Tutorial."""
-    tutorial = (DOCS / page).read_text().split("## Tutorial\n")[1].split("\n## ")[0]
+    """Those under the heading Tutorial, or else above the page's first section."""
+    tutorial = (DOCS / page).read_text().split("## Tutorial\n")[-1].split("\n## ")[0]
     return re.findall(f"```{language}\n(.*?)```", tutorial, re.DOTALL)
 
 

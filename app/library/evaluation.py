@@ -14,7 +14,7 @@ import polars as pl
 from zcor.app.console import log, progress_bar
 from zcor.app.library.data import Data, as_data
 from zcor.app.library.model import Model
-from zcor.app.library.reports import RESULTS, Report, ReportWithRows, by_horizon, grouping_names
+from zcor.app.library.reports import RESULTS, Report, ReportWithRows, by_horizon, grouping_names, say
 from zcor.app.library.store import advise_promotion
 from zcor.models.errors import InputError
 from zcor.models.readers.options import parse_date
@@ -69,14 +69,8 @@ def comparison_report(files: Mapping[str, bytes]) -> Report:
     ]
     figures = dict.fromkeys(("a", "b", "difference", "difference_low", "difference_high"), pl.Float64)
     metrics = pl.DataFrame(rows, {"horizon_years": pl.Int64, "figure": pl.String, **figures}, orient="row")
-    _say(results, [*results["cautions"], *comparison.sentences(results)])
+    say(results, [*results["cautions"], *comparison.sentences(results)])
     return Report(files, metrics)
-
-
-def _say(results: Mapping[str, Any], summary: list[str]) -> None:
-    if results["simulated"]:
-        log.warning("These figures rest on simulated patients, and are no clinical evidence.")
-    log.warning("\n".join(summary))
 
 
 class EvaluationReport(ReportWithRows):
@@ -84,7 +78,7 @@ class EvaluationReport(ReportWithRows):
         assessment = evaluation.assess()
         super().__init__(assessment.files, by_horizon(assessment.metrics))
         self._evaluation, self._store = evaluation, store
-        _say(self.results, assessment.verdicts)
+        say(self.results, assessment.verdicts)
 
     @cached_property
     def predictions(self) -> pl.DataFrame:

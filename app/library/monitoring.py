@@ -12,7 +12,7 @@ import polars as pl
 
 from zcor.app.console import log, progress_bar
 from zcor.app.library.data import Data, as_data
-from zcor.app.library.reports import RESULTS, ReportWithRows, grouping_names
+from zcor.app.library.reports import RESULTS, ReportWithRows, grouping_names, say
 from zcor.app.library.store import open_store
 from zcor.models.errors import InputError, ModelNotFoundError
 from zcor.models.icd.target_files import load_target
@@ -43,8 +43,7 @@ class MonitorReport(ReportWithRows):
         self.verdict: str = results["verdict"]
         """`passed`, `too early`, `in doubt` or `failed`."""
         self.failed = self.verdict == "failed"
-        simulated = ["These figures rest on simulated patients, and are no clinical evidence."]
-        log.warning("\n".join([*monitor.left_out(), *simulated * results["simulated"], *sentences(results)]))
+        say(results, [*monitor.left_out(), *sentences(results)])
 
     @cached_property
     def predictions(self) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from zcor.app.console import log
 from zcor.models.errors import InputError
 from zcor.models.files import atomically
 from zcor.models.readers.options import parse_names
@@ -46,6 +47,13 @@ class Report:
         page = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
         style = "width: 100%; height: 48rem; border: 0"
         return f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+def say(results: Mapping[str, Any], summary: Iterable[str]) -> None:
+    """Log a report's summary."""
+    if results["simulated"]:
+        log.warning("These figures rest on simulated patients, and are no clinical evidence.")
+    log.warning("\n".join(summary))
 
 
 class ReportWithRows(Report):

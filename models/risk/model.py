@@ -48,10 +48,6 @@ class Risks(NamedTuple):
         return self.figures[..., figure.PROBABILITY]
 
     @property
-    def reference_probability(self) -> Floats:
-        return self.figures[..., figure.REFERENCE]
-
-    @property
     def flagged(self) -> Bools:
         return self.figures[..., figure.THRESHOLD_RATIO] > 1
 

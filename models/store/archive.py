@@ -1,6 +1,6 @@
 """One version as a zip file, to hand to another site.
 
-An archive is trusted with nothing: no path in it is used, and only what its manifest lists is read.
+An archive is not trusted: no path in it is used, and only what its manifest lists is read.
 """
 
 import zipfile
@@ -16,7 +16,8 @@ MAX_BYTES = 2_000_000_000
 MAX_MANIFEST_BYTES = 50_000_000
 MAX_FILES = 1000
 
-_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile bounds the output of no other.
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+"""With other methods of compression, zipfile cannot limit how much it unpacks."""
 
 
 def export_archive(artifact: Artifact, destination: Path) -> None:

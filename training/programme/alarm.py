@@ -37,7 +37,7 @@ RULE = (
 class Finding(NamedTuple):
     verdict: Verdict
     fault: Literal["too_high", "too_low", "no_ranking"]
-    """The first two are said of the chances."""
+    """The chances are too high or too low, or the scores do not rank the patients."""
 
 
 def check(cells: Sequence[Json], counts: Sequence[Counts], trials: int) -> list[list[Finding]]:
@@ -77,7 +77,7 @@ def _calibration(counts: Counts, error_rate: float) -> list[Finding]:
 
 
 def _discrimination(cell: Json, error_rate: float) -> list[Finding]:
-    """Not within a group: patients of one age, say, are harder to tell apart under a perfect model."""
+    """Groups are not tested: even a perfect model has a lower AUC among patients of one age."""
     if (auc := cell["auc"]) is None or cell["kind"] == "group":
         return []
     margin = (auc.high - auc.value) * ndtri(error_rate / 2) / ndtri(0.025)

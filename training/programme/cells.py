@@ -16,7 +16,7 @@ from zcor.training.evidence.fairness import AGE, NOT_RECORDED, SMALLER_GROUPS, a
 from zcor.training.programme.expected import Forecast
 from zcor.training.programme.issued import ATTRIBUTE
 from zcor.training.programme.joining import CENSORED, DIAGNOSED, Outcomes
-from zcor.training.programme.periods import PERIOD
+from zcor.training.programme.periods import PERIOD, YEAR
 
 Kind = Literal["overall", "year", "period", "version", "group"]
 
@@ -25,7 +25,7 @@ MIN_DAYS = 90
 EARLY_DAYS = 14
 """A yearly run may come this much short of a year after the last, and still count."""
 WINDOW_QUANTILE = 0.75
-YEAR = horizon_days(1)
+"""Short of the horizon, the window is the time for which a quarter of the scores have been followed."""
 
 
 class Cell(NamedTuple):

@@ -12,21 +12,19 @@ from zcor.models.icd.categories import CATEGORIES, CATEGORY_TITLES, categorise, 
 from zcor.models.icd.codes import ROW_MASK
 from zcor.models.icd.normalise import LOWEST_JUNK
 from zcor.models.records.histories import DAYS_PER_YEAR, Events, to_date
-from zcor.models.risk.study import horizon_days
 from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.training.cohorts.follow_up import FollowUp
-from zcor.training.programme.periods import PERIOD
+from zcor.training.programme.periods import PERIOD, YEAR
 from zcor.training.programme.small_counts import rounded, share
 from zcor.training.reports.numbers import Json, is_small
 
 DECILES = 10
-MANY = 20 * DECILES
+MIN_SCORES = 20 * DECILES
 """Among fewer patients, chance alone gives a stability index that looks like drift."""
 MOST_STRETCHES = 16
 CHANGE = 1.25
 """A category has moved if its share changed by this factor, and by `STANDARD_ERRORS`."""
 STANDARD_ERRORS = 3.3
-YEAR = horizon_days(1)
 
 
 class Window(NamedTuple):
@@ -74,7 +72,8 @@ def count_codes(follow_up: FollowUp, among: Bools, windows: Sequence[Window]) ->
     counts, by_category = np.zeros((5, len(windows)), np.int64), []
     for place, (after, until) in enumerate(windows):
         in_view = among & (follow_up.start <= after + 1) & (follow_up.end >= until)
-        in_view &= follow_up.exclusion > until  # Or the target's own codes, which no one had, would be drift.
+        # Nobody had the target's codes when scored, so new diagnoses would count as drift.
+        in_view &= follow_up.exclusion > until
         rows = [(days > after) & (days <= until) for _, days, _ in kinds]
         codes, junk = (
             np.bincount(patient[own], minlength=len(histories))[in_view]
@@ -133,7 +132,7 @@ def score_drift(scores: pl.DataFrame, years: int) -> list[Json]:
     for period in scores[PERIOD].unique().sort():
         answers = scores.filter(pl.col(PERIOD) == period).filter(pl.col("patient").is_first_distinct())
         rows = answers.filter("scored")
-        chance, many = rows[names[0]].to_numpy(), len(rows) >= MANY
+        chance, many = rows[names[0]].to_numpy(), len(rows) >= MIN_SCORES
         if many and not len(first):
             edges = np.quantile(chance, np.arange(1, DECILES) / DECILES)
             first = _shares(chance, edges)
@@ -149,7 +148,9 @@ def score_drift(scores: pl.DataFrame, years: int) -> list[Json]:
                 "flagged": share(int(rows[names[1]].sum()), len(rows)),
                 "mean_chance": chance.mean(dtype=float) if len(rows) >= MIN_PATIENTS else None,
                 "against_first": _stability(_shares(chance, edges), first) if many else None,
-                "against_training": _stability(as_trained, 1 / DECILES) if len(percentile) >= MANY else None,
+                "against_training": _stability(as_trained, 1 / DECILES)
+                if len(percentile) >= MIN_SCORES
+                else None,
             }
         )
     return found

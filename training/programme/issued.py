@@ -25,10 +25,10 @@ Source = str | Path | pl.DataFrame
 
 FIGURES = ("score", "probability", "reference_probability", "percentile", "flagged")
 ATTRIBUTE = "attribute "
-"""Starts an attribute's column, so that a user's name can never be one of ours."""
+"""The prefix of an attribute's column, which keeps it from clashing with the other columns."""
 
 _FIGURE = re.compile(f"({'|'.join(map(simplified, FIGURES))})([0-9]+)y")
-_NO_ATTRIBUTE = re.compile(
+_OWN_COLUMN = re.compile(
     r"patientid|asof|status|model|demo|explanation|notices|defect.+|(entropy|predictability)cat[1-4].+"
     r"|(score|probability(low|high)?|referenceprobability|thresholdratio|percentile|flagged)[0-9]+y|"
 )
@@ -143,7 +143,7 @@ def _from_table(table: Table, reading: Reading) -> Iterator[pl.DataFrame]:
         raise InputError(
             f"{table.label} is not from `zcor score`: it needs columns such as status and flagged_1y"
         )
-    others = [header for header in table.header if not _NO_ATTRIBUTE.fullmatch(simplified(header))]
+    others = [header for header in table.header if not _OWN_COLUMN.fullmatch(simplified(header))]
     attributes = _wanted(others, reading)
     columns = [
         *_REQUIRED,

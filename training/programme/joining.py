@@ -62,7 +62,7 @@ def gather(batches: Iterable[pl.DataFrame], attributes: Sequence[str]) -> Issued
     patients, labels = (pl.Categorical(pl.Categories.random()) for _ in range(2))
     parts, demo, lacking = [], False, set()
     for batch in batches:
-        batch = batch.drop_nulls(["patient_id", "as_of"])  # Only a record without a risk lacks either.
+        batch = batch.drop_nulls(["patient_id", "as_of"])  # A scored row has both.
         if len(batch):
             demo |= batch["demo"].any()
             lacking |= {name for name in attributes if ATTRIBUTE + name not in batch.columns}

@@ -43,7 +43,7 @@ class Lineage(NamedTuple):
 class _Followed:
     lineage: Lineage
     answers: pl.DataFrame
-    """Also those that gave no risk."""
+    """Every answer of these versions, with or without a risk."""
     outcomes: Outcomes
     judged: list[Judged]
     """One for each horizon, or none if no score can be judged."""
@@ -147,7 +147,7 @@ class Monitor:
         lineage, known = followed.lineage, followed.outcomes.patients
         target, _, cautions = lineage.definition
         horizons = [_horizon(each, trials) for each in followed.judged]
-        # A later horizon that cannot be judged yet takes nothing from the verdict on an earlier one.
+        # A horizon that is still too early does not keep an earlier one from passing.
         verdicts = [each["verdict"] for each in horizons]
         verdicts = [each for each in verdicts if each != "too early"] or verdicts
         unseen = followed.left_out["missing"] + followed.left_out["invalid"]

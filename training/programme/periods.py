@@ -5,11 +5,13 @@ from typing import Literal, get_args
 import polars as pl
 
 from zcor.models.errors import InputError
+from zcor.models.risk.study import horizon_days
 
 Period = Literal["month", "quarter", "year"]
 
 PERIOD = "period"
 MOST_PERIODS = 12
+YEAR = horizon_days(1)
 
 
 def period_for(days: pl.Series, chosen: Period | None) -> Period:

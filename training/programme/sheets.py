@@ -115,7 +115,7 @@ def _workbook(lists: Lists, path: Path) -> None:
 
     if len(lists.rows) > MAX_SHEET_ROWS:
         raise LimitError(f"a workbook takes at most {MAX_SHEET_ROWS:,} patients: give --top, or write .csv")
-    fields, taken = _fields(lists), {"history"}  # Excel keeps that name for itself.
+    fields, taken = _fields(lists), {"history"}  # Excel reserves that name.
     with Workbook(path, {"in_memory": True}) as book:  # Else it leaves patients in temporary files.
         looks: dict[str, dict[str, object]] = {
             "number": {"align": "left"},

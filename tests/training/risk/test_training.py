@@ -10,6 +10,7 @@ from zcor.models.icd.normalise import normalise
 from zcor.models.icd.targets import within
 from zcor.models.readers.dataset import Dataset, ReadOptions, open_dataset
 from zcor.models.records.histories import MALE, Histories
+from zcor.models.risk.calibration import REFERENCE
 from zcor.models.risk.features.extractor import GROUPS, PAPER_GROUPS
 from zcor.models.risk.scorer import Scorer
 from zcor.models.risk.storage import to_artifact
@@ -73,7 +74,7 @@ def test_the_default_recipe_beats_age_and_is_calibrated_on_fresh_patients(scorer
 
     risks = judge(scorer.model, cohort)
     tolerance = 4 / 250**0.5  # Four standard errors: the model saw about this many cases.
-    for expected in (risks.probability, risks.reference_probability):
+    for expected in (risks.probability, risks.figures[..., REFERENCE]):
         assert (weight * case).sum(axis=0) / (weight * expected).sum(axis=0) == pytest.approx(
             1, abs=tolerance
         )
