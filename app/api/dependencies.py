@@ -39,7 +39,8 @@ _ANONYMOUS = Caller("(public)")
 
 
 def encode(answer: Any) -> bytes:
-    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+    """A copy, since orjson's own bytes keep a buffer up to ten times their length."""
+    return bytes(memoryview(orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)))
 
 
 class Reply(NamedTuple):
