@@ -32,6 +32,7 @@ _SEX, _BIRTH, _START, _END, _DEATH, _AS_OF = range(len(Patients._fields))
 _USABLE, _LEFT_OUT = _PARTS = range(2)
 _PART_COUNT = len(_PARTS)
 _DAY_BITS = 22  # Enough for years 1 to 9999.
+_SCATTER = 0x2545F4914F6CDD1D  # Odd, so codes stay distinct. Round values would all seek the same few slots.
 
 NO_SEX = NO_DATE
 
@@ -106,7 +107,7 @@ def _named(given: NamedRows) -> Named:
 
 def _sorted(rows: EventRows, patients: int, sift: bool) -> tuple[Ints, Ints, Ints]:
     """As `_unpacked`. To `sift` is to set apart the rows that are undated or unread."""
-    numbers, new_rows = Numbering().add(rows.codes)
+    numbers, new_rows = Numbering().add(rows.codes * _SCATTER)
     order = rows.codes[new_rows].argsort()
     distinct, rank_bits = rows.codes[new_rows[order]], len(order).bit_length()
     keys = _packed(patients, *rows, sift, numbers, order.argsort(), rank_bits)

@@ -177,11 +177,16 @@ def _days(frame: pl.DataFrame, name: str) -> Ints:
     if name not in frame.columns:
         return np.full(len(frame), NO_DATE, np.int32)
     cells = frame[name].cast(pl.Date).to_physical()
-    if not cells.has_nulls():  # The usual case, many times quicker.
-        return cells.to_numpy().clip(_EARLIEST, _LATEST)
-    return cells.clip(_EARLIEST, _LATEST).fill_null(NO_DATE).to_numpy()
+    days = cells.fill_null(NO_DATE).to_numpy().clip(_EARLIEST, _LATEST)
+    if cells.has_nulls():
+        days[cells.is_null().to_numpy()] = NO_DATE
+    return days
 
 
 def _sexes(cells: pl.Series) -> Ints:
-    spelled = cells.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
-    return spelled.replace_strict({**SEX_SPELLINGS, "": NO_SEX}, default=OTHER_SEX).to_numpy()
+    texts = cells.cast(pl.String).fill_null("")
+    numbers, new_rows = Numbering().add(hashed(texts))
+    sexes = {**SEX_SPELLINGS, "": NO_SEX}
+    return np.array(
+        [sexes.get(text.strip().lower(), OTHER_SEX) for text in texts.gather(new_rows)], np.int32
+    )[numbers]
