@@ -28,7 +28,7 @@ from sqlalchemy import (
 from zcor.app.database.keys import Caller
 from zcor.app.database.schema import audit_patients, audit_records, service
 
-RECORDS_PER_STEP = 2000
+RECORDS_PER_STEP = 2048
 """The audit has one writer at a time, so bulk work commits in steps, between which requests get a turn."""
 
 PAUSE_SECONDS = 0.002

@@ -9,6 +9,7 @@ from zcor.app.api.problems import Problem
 from zcor.app.jobs.folder import JobFolder
 from zcor.app.jobs.shards import SavedShard
 from zcor.app.settings import MEGABYTE
+from zcor.models.parallel import map_tasks
 from zcor.models.risk.panel import PanelScores
 from zcor.models.risk.results import as_csv, as_ndjson, joined, writer_for
 
@@ -43,7 +44,7 @@ def _parquet(folder: JobFolder, shards: list[SavedShard]) -> Iterator[bytes]:
     file = TemporaryFile(dir=folder.path)  # noqa: SIM115
     try:
         encode, write = writer_for(Path("results.parquet"))
-        write(map(encode, map(_loaded, shards)), file)
+        write(map_tasks(lambda shard: encode(_loaded(shard)), shards), file)
         file.seek(0)
     except BaseException:
         file.close()

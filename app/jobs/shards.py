@@ -36,15 +36,18 @@ class SavedShard:
                 profiles=scores.profiles.values,
             )
 
-    def load(self) -> Scores:
+    def load(self, measures: bool = True) -> Scores:
+        """Without `measures`, the defects, profiles and explanations, which are most of it, stay unread."""
         with np.load(self.path) as saved:
             model, horizons, ids, notices = orjson.loads(saved["text"].tobytes())
             columns = dict(zip(saved.get("checked_names", _FIRST_CHECKED), saved["checked"], strict=True))
             checked = Checked(*(columns.get(name, np.zeros(len(ids), np.int64)) for name in Checked._fields))
-            risks = Risks(checked, saved["figures"], saved["defects"].astype(float))
-            profiles = Profiles(saved["profiles"])
-            scores = Scores(model, tuple(horizons), ids, saved["as_of"], risks, profiles, dict(notices))
-            if "explanations" in saved:
+            defects, profiles = (saved[name] if measures else np.empty(0) for name in ("defects", "profiles"))
+            risks = Risks(checked, saved["figures"], defects.astype(float))
+            scores = Scores(
+                model, tuple(horizons), ids, saved["as_of"], risks, Profiles(profiles), dict(notices)
+            )
+            if measures and "explanations" in saved:
                 scores.explanations = orjson.loads(saved["explanations"].tobytes())
         return scores
 

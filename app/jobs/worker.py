@@ -9,7 +9,6 @@ import signal
 import sys
 import time
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain
 from threading import Thread
@@ -94,9 +93,9 @@ def _audit(database: Engine, job: Job, shards: list[SavedShard]) -> None:
     audited, firsts = next_position(database, job.id), accumulate(map(SavedShard.patients, shards), initial=0)
 
     def rows(shard: SavedShard, first: int) -> list[NewRow]:
-        scores, done = shard.load(), max(0, audited - first)
+        scores, done = shard.load(measures=False), max(0, audited - first)
         # Status, risk and notices. With the rest, a record would be ten times the size.
-        table = replace(scores, explanations=None).table(measures=False).drop("patient_id", "model")[done:]
+        table = scores.table(measures=False).drop("patient_id", "model")[done:]
         results = table.to_struct().struct.json_encode().to_list()
         who = (job.id, job.caller, "/v1/jobs", job.model, job.input_digest)
         return rows_of(Entry(*who, scores.ids[done:], results, first + done))
