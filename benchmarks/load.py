@@ -1,5 +1,6 @@
 """A load generator for loopback. It does next to nothing itself, so the figures are the server's."""
 
+import math
 import re
 import selectors
 import socket
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 MAX_SECONDS = 300
 _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
+_LAST_CHUNK = b"\r\n0\r\n\r\n"  # Ends an answer of no stated length. JSON cannot hold it.
 
 
 class Load(NamedTuple):
@@ -32,7 +34,8 @@ class _Connection:
             head % (b"POST" if body else b"GET", load.path.encode(), len(body or b"")) + (body or b"")
             for body in load.bodies
         )
-        self._missing: int | None = None
+        self._missing: float | None = None
+        self._tail = b""
 
     def send(self) -> None:
         self.socket.sendall(next(self._requests))
@@ -44,11 +47,13 @@ class _Connection:
             raise ConnectionError("the server closed the connection")
         if self._missing is None:
             head, _, data = data.partition(b"\r\n\r\n")
-            if not head.startswith(b"HTTP/1.1 200") or not (length := _LENGTH.search(head)):
+            if not head.startswith(b"HTTP/1.1 200"):
                 raise RuntimeError(f"unexpected answer: {head[:100]!r} {data[:300]!r}")
-            self._missing = int(length[1])
+            self._missing = int(length[1]) if (length := _LENGTH.search(head)) else math.inf
+            self._tail = b""
         self._missing -= len(data)
-        return not self._missing
+        self._tail = (self._tail + data[-len(_LAST_CHUNK) :])[-len(_LAST_CHUNK) :]
+        return not self._missing or self._tail == _LAST_CHUNK
 
     def time_one(self) -> float:
         started = time.perf_counter()
