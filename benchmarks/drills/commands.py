@@ -1,14 +1,16 @@
 """Drills of `zcor score`: signals, and a cluster that dies under it."""
 
+import filecmp
 import signal
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.drills.site import Site
-from benchmarks.harness import ZCOR, simulated
-from tests.servers import dask_cluster, wait_for
+from benchmarks.harness import ZCOR, run, simulated
+from tests.servers import Cluster, dask_cluster, wait_for
 
 PATIENTS = 60_000
 
@@ -72,4 +74,34 @@ def dead_dask_scheduler(site: Site) -> Iterator[str]:
     return _dying(site, "scheduler", "stopped answering")
 
 
-DRILLS = [hang_up, killed_score, dead_dask_worker, dead_dask_scheduler]
+@contextmanager
+def _staging(site: Site, cluster: Cluster, *options: str) -> Iterator[subprocess.Popen[str]]:
+    """The command, once a worker has staged its first piece in the folder `scratch`."""
+    command = [ZCOR, "score", simulated(PATIENTS), "--store", site.store, "--as-of", "last", *options]
+    command += ["--cluster", cluster.address, "--scratch", site.folder / "scratch"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_for(lambda: any(site.folder.glob("scratch/*/[0-9]*")), 600)
+            yield process
+        finally:
+            process.kill()
+
+
+def stopped_cluster_staging(site: Site) -> Iterator[str]:
+    shared, alone = site.folder / "shared.csv", site.folder / "alone.csv"
+    with dask_cluster(site.folder, workers=2) as cluster:
+        with _staging(site, cluster, "--output", str(shared)) as process:
+            process.terminate()
+            assert process.wait(60) == 128 + signal.SIGTERM
+        time.sleep(3)  # The workers' tasks end.
+        assert not list((site.folder / "scratch").iterdir())
+        yield "a terminated run left nothing in the scratch folder"
+        with _staging(site, cluster, "--output", str(shared)) as process:
+            cluster.workers[0].kill()
+            assert process.wait(600) == 0
+    run(ZCOR, "score", simulated(PATIENTS), "--store", site.store, "--as-of", "last", "--output", alone)
+    assert filecmp.cmp(shared, alone, shallow=False) and not list((site.folder / "scratch").iterdir())
+    yield "a worker killed while staging changed no result"
+
+
+DRILLS = [hang_up, killed_score, stopped_cluster_staging, dead_dask_worker, dead_dask_scheduler]
