@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, inspect, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
-from zcor.app.database.schema import REVISION
+from zcor.app.database.schema import REVISION, audit_records, service
 from zcor.app.settings import Settings
 from zcor.models.errors import InputError
 
@@ -29,6 +29,7 @@ def open_database(settings: Settings) -> Engine:
         with engine.begin() as connection:
             if _revision(connection) != REVISION:
                 _migrate(connection)
+            _catch_up(connection)
     except DBAPIError as error:
         raise InputError(f"cannot open the database: {str(error.orig).splitlines()[0]}") from None
     finally:
@@ -99,6 +100,14 @@ def _revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+
+
+def _catch_up(connection: Connection) -> None:
+    """A service of 0.1.0 that outlived SQLite's migration took audit numbers without counting them."""
+    highest = select(func.max(audit_records.c.sequence)).scalar_subquery()
+    behind = service.c.last_sequence < highest
+    if connection.scalar(select(behind)):  # Read first, so that opening does not wait for a writer.
+        connection.execute(service.update().where(behind).values(last_sequence=highest))
 
 
 def _migrate(connection: Connection) -> None:

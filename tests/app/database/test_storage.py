@@ -75,6 +75,15 @@ def test_processes_that_start_together_migrate_once_and_later_ones_skip_alembic(
     assert start(0) == "False"
 
 
+def test_records_that_the_first_release_wrote_after_the_migration_stop_no_later_one(database, settings):
+    append(database, entry("a", "p1"))
+    with database.begin() as connection:
+        connection.execute(text("UPDATE service SET last_sequence = 0"))
+    open_database(settings).dispose()
+    append(database, entry("b", "p2"))
+    assert [record.sequence for record in read_records(database)] == [1, 2]
+
+
 def test_a_newer_releases_database_is_refused(database, settings):
     with database.begin() as connection:
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
