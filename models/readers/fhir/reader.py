@@ -69,7 +69,9 @@ class Reader:
         for place, inner in enumerate(resource.contained):
             try:
                 kind = _type_of(inner)
-                if kind in CLINICAL and (counted or kind == "Patient"):
+                modified = kind == "Condition" and resource.modifier_extension
+                if kind in CLINICAL and (counted or modified or kind == "Patient"):
+                    inner = _modified(inner) if modified else inner
                     held = parse(CLINICAL[kind], inner)
                     interpreter.add(held, f"#{interpreter.container}#{held.id}")
                     self._describe(held, inner)
@@ -112,10 +114,13 @@ class Reader:
             if not (entry.request or entry.response):
                 raise FhirError("", "should hold a resource")
             return False
+        resource = entry.resource
         if entry.modifier_extension:
-            self.counts[MODIFIED.format("Bundle entries")] += 1
-            return entry.search.mode not in ("include", "outcome")
-        self.read(entry.resource, ".resource", entry.full_url or "", entry.search.mode == "include")
+            if _type_of(resource) not in CLINICAL.keys() - {"Patient"}:
+                self.counts[MODIFIED.format("Bundle entries")] += 1
+                return entry.search.mode not in ("include", "outcome")
+            resource = _modified(resource)
+        self.read(resource, ".resource", entry.full_url or "", entry.search.mode == "include")
         is_outcome = entry.resource["resourceType"] == "OperationOutcome"
         return not is_outcome and entry.search.mode not in ("include", "outcome")
 
@@ -143,6 +148,11 @@ class Reader:
                 raise PartialHistoryError("", "an OperationOutcome reports a failure, so data may be missing")
             if severity == "warning" and not issue.details.has(_EPIC_NO_RESULTS):
                 self.counts["Warnings from the server, in an OperationOutcome"] += 1
+
+
+def _modified(resource: dict[str, Any]) -> dict[str, Any]:
+    """Marked as modified like what holds it, so that its diagnoses are still searched for the target."""
+    return {**resource, "modifierExtension": [{}]}
 
 
 def _type_of(value: Any) -> str:

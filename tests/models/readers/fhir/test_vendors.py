@@ -149,6 +149,8 @@ def modified_diagnoses(code):
         condition(code, **MODIFIED),
         encounter("v", "2020-01-01", reasonCode=[code], **MODIFIED),
         claim([code], "2020-01-01", **MODIFIED),
+        claim([], "2020-01-01", contained=[condition(code, id="c")], **MODIFIED),
+        bundle(entry=[{"resource": condition(code, "2020-01-01"), **MODIFIED}]),
         claim([], "2020-01-01", diagnosis=[{"diagnosisCodeableConcept": code, **MODIFIED}]),
     ]
 
