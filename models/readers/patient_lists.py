@@ -52,7 +52,7 @@ def read_patient_ids(path: Path) -> frozenset[str]:
 def _whole(path: Path, columns: Sequence[Column], order: Order) -> pl.DataFrame:
     if not path.is_file():
         raise InputError(f"{path} is not a file")
-    if not (batches := list(Table.open(path, columns).read(columns, order))):
+    if not (batches := list(Table.open_list(path, columns).read(columns, order))):
         raise InputError(f"{path.name} lists no patient")
     frame = pl.concat(batches)
     if len(nameless := frame.filter(pl.col("patient_id").is_null())):

@@ -9,7 +9,7 @@ import polars as pl
 from zcor.models.errors import InputError
 from zcor.models.readers.columns import PATIENT_ID
 from zcor.models.readers.tables.sheets import simplified
-from zcor.models.readers.tables.table import Column
+from zcor.models.readers.tables.table import Column, Table
 from zcor.training.programme.issued import (
     ATTRIBUTE,
     EXPLANATION,
@@ -151,6 +151,7 @@ def _ids(source: Source, flagged_at: int | None, reading: Reading, model: str | 
     if table and not (flagged_at is not None and table.has(Column(f"flagged_{flagged_at}y"))):
         if flagged_at is not None and any(name.startswith(("flagged", "predicted")) for name in table.names):
             raise InputError(f"{table.label} has no column flagged_{flagged_at}y")
+        table = table if isinstance(source, pl.DataFrame) else Table.open_list(Path(source), [PATIENT_ID])
         batches = [
             batch.select(without_apostrophes(pl.col("patient_id"))) for batch in table.read([PATIENT_ID])
         ]

@@ -11,7 +11,7 @@ import fastexcel
 import polars as pl
 
 from zcor.models.errors import InputError, LimitError
-from zcor.models.readers.tables.sheets import HEADER_SEARCH_ROWS, ROW, likeness
+from zcor.models.readers.tables.sheets import HEADER_SEARCH_ROWS, ROW, likeness, simplified
 
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 50_000_000
@@ -23,7 +23,10 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>
 class ExcelSheet:
     """Without a name, the table is every sheet that has the best header, since long ones get split."""
 
-    def __init__(self, path: Path, known: Collection[str], name: str | None) -> None:
+    def __init__(
+        self, path: Path, known: Collection[str], name: str | None, only: Collection[Sequence[str]] = ()
+    ) -> None:
+        """`only` has the headers of each column to keep, best first. Sheets may then differ in the rest."""
         self.label = f"{path.name}, sheet {name}" if name else path.name
         _check_size(path)
         found, book = [], fastexcel.read_excel(path)  # Once, since each opening parses every sheet's text.
@@ -32,14 +35,25 @@ class ExcelSheet:
         ):
             rows = [[cell or "" for cell in row] for row in cells.head(HEADER_SEARCH_ROWS).iter_rows()]
             number = max(range(len(rows)), key=lambda number: likeness(rows[number], known))
-            found.append((rows[number], cells.with_row_index(ROW, 1).slice(number + 1)))
+            header, places = rows[number], _places(rows[number], only)
+            if only:
+                header, cells = [header[place] for place in places], cells[:, places]
+            found.append((header, cells.with_row_index(ROW, 1).slice(number + 1)))
         headers = [header for header, _ in found]
         self.header: Sequence[str] = max(headers, key=lambda header: likeness(header, known), default=[])
+        if only and any(header not in ([], self.header) for header in headers):
+            raise InputError(f"{path.name}: give every sheet the same headers: {', '.join(self.header)}")
         self._parts = [cells for header, cells in found if header == self.header]
 
     def batches(self, places: Sequence[int]) -> Iterator[pl.DataFrame]:
         for cells in self._parts:
             yield cells.select(ROW, *(pl.nth(place + 1).alias(str(place)) for place in places))
+
+
+def _places(header: Sequence[str], columns: Collection[Sequence[str]]) -> list[int]:
+    names = list(map(simplified, header))
+    best = [next((each for each in headers if each in names), None) for headers in columns]
+    return [place for wanted in best for place, name in enumerate(names) if name == wanted]
 
 
 def sheet_names(path: Path) -> list[str]:

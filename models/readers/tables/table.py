@@ -90,6 +90,14 @@ class Table:
         if not piece.is_whole:
             self.code_check.absorb(piece.code_check)
 
+    @staticmethod
+    def open_list(path: Path, columns: Collection[Column]) -> "Table":
+        """For these columns alone. People annotate lists, so a workbook's sheets may differ in the others."""
+        if suffix_of(path) != ".xlsx":
+            return Table.open(path, columns)
+        headers = [column.headers for column in columns]
+        return Table(ExcelSheet(path, {name for each in headers for name in each}, None, only=headers))
+
     def has(self, column: Column) -> bool:
         return any(header in self.names for header in column.headers)
 

@@ -7,10 +7,12 @@ from zipfile import ZipFile
 import fastexcel
 import polars as pl
 import pytest
+from xlsxwriter import Workbook
 
 import zcor
 from tests.app.commands.running import invoke
 from tests.servers import released_store
+from zcor.models.readers.patient_lists import read_patient_ids
 
 
 def scores_of(*rows, as_of=date(2025, 1, 1)):
@@ -76,6 +78,27 @@ def test_a_list_is_read_back_by_its_ids_and_not_by_a_kept_record_number(name, tm
     scores = SCORES.with_columns(MRN=pl.format("M{}", pl.int_range(pl.len())))
     first = zcor.worklist(scores, by="pcp_id", top=1).save(tmp_path / name)
     assert listed(scores, skip=first) == ["=c", "a"]
+
+
+def test_no_sheet_of_a_list_is_lost_for_a_column_that_its_doctor_added(tmp_path):
+    sheets = {
+        "Lee": [["Outreach list"], ["Rank", "Patient ID", "Status", "MRN"], [1, "007", "Called", "M1"]],
+        "Ng": [["Patient ID", "Rank"], ["e", 1]],
+        "Notes": [["Nothing to add"]],
+    }
+
+    def saved(sheets):
+        with Workbook(tmp_path / "list.xlsx") as book:
+            for name, rows in sheets.items():
+                sheet = book.add_worksheet(name)
+                for place, row in enumerate(rows):
+                    sheet.write_row(place, 0, row)
+        return tmp_path / "list.xlsx"
+
+    assert listed(skip=saved(sheets)) == ["=c", "a", "h"]
+    assert read_patient_ids(saved(sheets)) == {"007", "e"}
+    with pytest.raises(zcor.InputError, match="give every sheet the same headers: Patient ID"):
+        listed(skip=saved(sheets | {"Roy": [["MRN"], ["M2"]]}))
 
 
 def test_the_scores_of_several_versions_are_ranked_by_their_chances():
