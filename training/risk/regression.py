@@ -1,17 +1,20 @@
 """Logistic regression on a few features and every term, penalised as far as helps out of fold."""
 
 import math
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import expit
 
 from zcor.models.compiled import Floats, Ints, kernel
 from zcor.models.risk.ensemble import Linear
-from zcor.models.risk.features.terms import ASPECT_COUNT, Terms
+from zcor.models.risk.features.terms import ASPECT_COUNT, EVER, Terms
 from zcor.training.cohorts.splits import FOLDS
 from zcor.training.risk.examples import Task
-from zcor.training.risk.threads import in_threads
+from zcor.training.risk.lanes import add_product
+from zcor.training.risk.logistic import logistic
 
 PENALTIES = 3000 / 2.5 ** np.arange(8)
 BEND = 0.03
@@ -19,122 +22,117 @@ BEND = 0.03
 pooled, and a few large ones are let through."""
 FEATURE_PENALTY = 10.0
 MAX_ITERATIONS = 60
-TOLERANCE = 1e-5
+TOLERANCE = 1e-4
 
 
 def fit_regression(
     name: str, inputs: list[str], matrix: Floats, terms: Terms, term_count: int, task: Task
 ) -> tuple[Linear, Floats]:
-    problem, fold = _Problem(matrix, terms, term_count, task), task.fold
-    starts = [np.zeros(problem.size)] * FOLDS
-
-    def without(penalty: float, k: int) -> Floats:
-        return problem.solve(task.weight * (fold != k), penalty, starts[k])
-
-    best_loss = np.inf
+    mean, std = matrix.mean(axis=0, dtype=float), np.maximum(matrix.std(axis=0, dtype=float), 1e-6)
+    problem = _Problem((matrix - mean) / std, terms, term_count, task)
+    left_out = task.fold[:, None] == np.arange(FOLDS)
+    fit, best_loss = problem.without_terms, np.inf
     for penalty in PENALTIES.tolist():
-        starts = in_threads(partial(without, penalty), range(FOLDS))
-        output = np.choose(fold, [problem.log_odds(weights) for weights in starts])
-        if (loss := task.loss(output)) < best_loss:
-            best_loss, best = loss, (penalty, np.mean(starts, axis=0), output)
-        else:
+        fit, log_odds = problem.solve(task.weight[:, None] * ~left_out, penalty, fit)
+        if (loss := task.loss(log_odds[left_out])) >= best_loss:
             break
-    penalty, start, output = best
-    return Linear(name, inputs, *problem.unscaled(problem.solve(task.weight, penalty, start))), output
+        best_loss, best = loss, (penalty, fit, log_odds[left_out])
+    penalty, fit, output = best
+    mean_fit = _Weights(*(each.mean(axis=-2, keepdims=True) for each in fit))
+    final, _ = problem.solve(np.tile(task.weight[:, None], FOLDS), penalty, mean_fit)
+    raw = final.dense[0, :-1] / std
+    return Linear(name, inputs, np.append(raw, final.dense[0, -1] - raw @ mean), final.terms[:, 0]), output
+
+
+class _Weights(NamedTuple):
+    dense: Floats
+    """[folds, features and then the intercept]"""
+    terms: Floats
+    """[terms, folds, aspects]"""
 
 
 class _Problem:
-    """Weights are one vector: the intercept, the standardised features, then each term's aspects."""
+    """The folds are solved together, since a pass over the rows costs no more for all than for one.
 
-    def __init__(self, matrix: Floats, terms: Terms, term_count: int, task: Task) -> None:
-        self.terms, features = terms, matrix.astype(np.float64)
-        self.mean, self.std = features.mean(axis=0), np.maximum(features.std(axis=0), 1e-6)
-        self.dense = np.column_stack([np.ones(len(features)), (features - self.mean) / self.std])
-        self.dense_count = self.dense.shape[1]
-        self.size = self.dense_count + term_count * ASPECT_COUNT
-        self.case = task.case
+    L-BFGS needs several times fewer passes in coordinates that are about independent and equally curved.
+    """
 
-        # With all weights zero a control's error is one half, so this gradient is half of each column's sum.
-        sums = 2 * self._pass(np.zeros(self.size), task.weight, np.zeros_like(self.case))[1]
-        self.centre = sums / task.weight.sum()
-        self.centre[: self.dense_count] = 0
-        self.prevalence = task.weight @ task.case / task.weight.sum()
-        sums[: self.dense_count] = task.weight.sum()
-        self.curvature = sums * (1 - np.minimum(self.centre, 0.7)) * self.prevalence * (1 - self.prevalence)
+    def __init__(self, features: Floats, terms: Terms, term_count: int, task: Task) -> None:
+        self.dense = np.column_stack([features, np.ones(len(features))])
+        self.terms, self.case = terms, task.case
+        self.ridge = np.append(np.full(features.shape[1], FEATURE_PENALTY), 0)
+        alone = logistic(features, task.case, task.weight, FEATURE_PENALTY, np.zeros(features.shape[1]))
+        self.without_terms = _Weights(alone[None], np.zeros((term_count, 1, ASPECT_COUNT)))
 
-    def solve(self, row_weight: Floats, penalty: float, start: Floats) -> Floats:
-        """L-BFGS on centred and scaled weights, which needs several times fewer passes."""
-        features, terms = slice(1, self.dense_count), slice(self.dense_count, None)
-        scale = (self.curvature + penalty) ** -0.5
+        chance = expit(self.dense @ alone)
+        curved = self.dense * (task.weight * chance * (1 - chance))[:, None]
+        curvatures, axes = np.linalg.eigh(curved.T @ self.dense + np.diag(self.ridge + 1e-6))
+        self.dense_axes = (axes / np.sqrt(curvatures)).T
+        present = csr_array((terms.values[:, EVER], terms.terms, terms.offsets), (len(chance), term_count))
+        shared = present.T @ curved
+        self.overlap = shared @ self.dense_axes.T
+        """[terms, dense axes]: how far each axis can stand in for the term."""
+        self.term_curvature = np.maximum(shared[:, -1] - (self.overlap**2).sum(axis=1), 0)
+        some = terms.values[:: len(terms.values) // 10_000 + 1].astype(float)
+        moments = some.T @ some / max(len(some), 1)
+        self.usual_aspects = moments[EVER]
+        self.aspect_curvature, self.aspect_axes = np.linalg.eigh(moments)
 
-        def weights_at(point: Floats) -> Floats:
-            weights: Floats = point * scale
-            weights[0] -= (self.centre * weights).sum()
-            return weights
+    def solve(self, row_weight: Floats, penalty: float, start: _Weights) -> tuple[_Weights, Floats]:
+        """The weights, and each row's log-odds in each fold."""
+        scale = (self.term_curvature[:, None, None] * self.aspect_curvature + penalty) ** -0.5
+        split = FOLDS * self.dense.shape[1]
+        latest: list[tuple[_Weights, Floats]] = []
 
         def objective(point: Floats) -> tuple[float, Floats]:
-            weights = weights_at(point)
-            loss, gradient, _ = self._pass(weights, row_weight, self.case)
-            bent = np.sqrt(1 + (weights[terms] / BEND) ** 2)
-            loss += (
-                penalty * BEND**2 * (bent - 1).sum() + FEATURE_PENALTY / 2 * (weights[features] ** 2).sum()
+            steps = (point[split:].reshape(-1, FOLDS, ASPECT_COUNT) * scale) @ self.aspect_axes.T
+            dense_steps = point[:split].reshape(FOLDS, -1) - (steps @ self.usual_aspects).T @ self.overlap
+            dense, terms = start.dense + dense_steps @ self.dense_axes, start.terms + steps
+            log_odds = self.dense @ dense.T
+            latest[:] = [(_Weights(dense, terms), log_odds)]
+            loss, errors, by_term = _loss(
+                terms.astype(np.float32), *self.terms, self.case, row_weight, log_odds
             )
-            gradient -= self.centre * gradient[0]
-            gradient[terms] += penalty * weights[terms] / bent
-            gradient[features] += FEATURE_PENALTY * weights[features]
-            return loss, gradient * scale
+            bent = np.sqrt(1 + (terms / BEND) ** 2)
+            loss += penalty * BEND**2 * (bent - 1).sum() + (dense**2 @ self.ridge).sum() / 2
+            by_axis = (errors.T @ self.dense + dense * self.ridge) @ self.dense_axes.T
+            by_step = (
+                by_term + penalty * terms / bent - (self.overlap @ by_axis.T)[..., None] * self.usual_aspects
+            )
+            return loss, np.append(by_axis, by_step @ self.aspect_axes * scale)
 
-        point = start / scale
-        point[0] += (self.centre * start).sum() / scale[0]
         options = {"maxiter": MAX_ITERATIONS, "ftol": TOLERANCE, "maxcor": 5}
-        return weights_at(minimize(objective, point, jac=True, method="L-BFGS-B", options=options).x)
-
-    def log_odds(self, weights: Floats) -> Floats:
-        return self._pass(weights, np.ones(len(self.case)), self.case)[2]
-
-    def unscaled(self, weights: Floats) -> tuple[Floats, Floats]:
-        """The weights of the features with the intercept, and those of the terms."""
-        raw = weights[1 : self.dense_count] / self.std
-        return np.append(raw, weights[0] - raw @ self.mean), weights[self.dense_count :].reshape(
-            -1, ASPECT_COUNT
-        )
-
-    def _pass(self, weights: Floats, row_weight: Floats, case: Floats) -> tuple[float, Floats, Floats]:
-        return _loss(weights, self.dense, *self.terms, case, row_weight)
+        origin = np.zeros(split + len(scale) * FOLDS * ASPECT_COUNT)
+        minimize(objective, origin, jac=True, method="L-BFGS-B", options=options)
+        return latest[0]
 
 
 @kernel
 def _loss(
     weights: Floats,
-    dense: Floats,
     offsets: Ints,
     terms: Ints,
     values: Floats,
     case: Floats,
     row_weight: Floats,
+    log_odds: Floats,
 ) -> tuple[float, Floats, Floats]:
-    """The log loss, its gradient and the log-odds, visiting each row once while it is in the cache."""
-    loss, gradient, log_odds = 0.0, np.zeros(len(weights)), np.zeros(len(dense))
-    features = dense.shape[1]
-    for i in range(len(dense)):
-        if row_weight[i] == 0:
-            continue
-        total = 0.0
-        for k in range(features):
-            total += weights[k] * dense[i, k]
-        places = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1]))
-        for place in places:
-            first, part = features + terms[place] * ASPECT_COUNT, 0.0
+    """Add the terms to `log_odds`, [rows, folds]. Gives the loss, and its slopes by those and `weights`."""
+    loss, errors, gradient = 0.0, np.empty_like(log_odds), np.zeros_like(weights)
+    lanes = np.empty((1, FOLDS, ASPECT_COUNT), np.float32)
+    for i in range(len(case)):
+        lanes[:] = 0
+        for place in range(offsets[i], offsets[i + 1]):
+            add_product(lanes, 0, weights, terms[np.uint64(place)], values, place)
+        for fold in range(FOLDS):
             for aspect in range(ASPECT_COUNT):
-                part += weights[np.uint64(first + aspect)] * values[place, aspect]
-            total += part
-        log_odds[i] = total
-        loss += row_weight[i] * (max(total, 0) + math.log1p(math.exp(-abs(total))) - case[i] * total)
-        error = row_weight[i] * (1 / (1 + math.exp(-total)) - case[i])
-        for k in range(features):
-            gradient[k] += error * dense[i, k]
-        for place in places:
-            first = features + terms[place] * ASPECT_COUNT
+                log_odds[i, fold] += lanes[0, fold, aspect]
+            total = log_odds[i, fold]
+            odds = math.exp(-abs(total))
+            loss += row_weight[i, fold] * (max(total, 0) + math.log(1 + odds) - case[i] * total)
+            errors[i, fold] = row_weight[i, fold] * ((1 if total > 0 else odds) / (1 + odds) - case[i])
             for aspect in range(ASPECT_COUNT):
-                gradient[np.uint64(first + aspect)] += error * values[place, aspect]
-    return loss, gradient, log_odds
+                lanes[0, fold, aspect] = errors[i, fold]
+        for place in range(offsets[i], offsets[i + 1]):
+            add_product(gradient, terms[np.uint64(place)], lanes, 0, values, place)
+    return loss, errors, gradient

@@ -12,13 +12,16 @@ from zcor.models.icd.normalise import normalise
 from zcor.models.records.histories import Patients
 from zcor.models.risk.calibration import FIGURES, PERCENTILES, Calibration, interpret
 from zcor.models.risk.ensemble import _weigh
-from zcor.models.risk.features.terms import ASPECT_COUNT
+from zcor.models.risk.features.terms import ASPECT_COUNT, Terms
 from zcor.models.risk.hazards import incidence_log_odds
+from zcor.training.cohorts.splits import FOLDS
 from zcor.training.risk.calibration import _line
 from zcor.training.risk.dictionary import PRIOR_COUNT, fit_p_scores
+from zcor.training.risk.examples import Task
 from zcor.training.risk.poisson import Effect, PersonYears, fit_hazard
-from zcor.training.risk.regression import _loss
+from zcor.training.risk.regression import _loss, fit_regression
 from zcor.training.risk.settings import read_settings
+from zcor.training.risk.shortlist import FEATURES, shortlist
 from zcor.training.risk.thresholds import Screened, thresholds
 
 seeds = st.integers(0, 10_000)
@@ -32,19 +35,47 @@ def test_the_linear_kernels_equal_dense_algebra(seed):
     terms = np.append(0, present.sum(axis=1).cumsum()), present.nonzero()[1].astype(np.int32), values[present]
     dense = np.column_stack([np.ones(20), random.random((20, 2), np.float32)])
     design = np.hstack([dense, values.reshape(20, -1)])
-    weights, case, row_weight = (
-        random.normal(size=design.shape[1]),
-        random.random(20).round(),
-        random.random(20),
-    )
+    weights = random.normal(size=(design.shape[1], FOLDS))
+    case, row_weight = random.random((20, 1)).round(), random.random((20, FOLDS))
+    by_term = weights[3:].reshape(6, ASPECT_COUNT, FOLDS).swapaxes(1, 2).astype(np.float32, order="C")
 
-    loss, gradient, log_odds = _loss(weights, dense, *terms, case, row_weight)
-    assert log_odds == pytest.approx(design @ weights)
-    assert loss == pytest.approx(row_weight @ (np.logaddexp(0, log_odds) - case * log_odds))
-    assert gradient == pytest.approx((row_weight * (expit(log_odds) - case)) @ design)
+    log_odds = dense @ weights[:3]
+    loss, errors, gradient = _loss(by_term, *terms, case[:, 0], row_weight, log_odds)
+    assert log_odds == pytest.approx(design @ weights, abs=1e-5)
+    assert loss == pytest.approx((row_weight * (np.logaddexp(0, log_odds) - case * log_odds)).sum())
+    assert errors == pytest.approx(row_weight * (expit(log_odds) - case))
+    assert gradient.swapaxes(1, 2).reshape(-1, FOLDS) == pytest.approx(design[:, 3:].T @ errors, abs=1e-5)
 
-    member = np.array([1, 2]), weights[[1, 2, 0]], weights[3:].reshape(6, -1)
-    assert _weigh(*member, *terms, dense.astype(np.float32)) == pytest.approx(log_odds, abs=1e-5)
+    member = np.array([1, 2]), weights[[1, 2, 0], 0], weights[3:, 0].reshape(6, -1)
+    assert _weigh(*member, *terms, dense.astype(np.float32)) == pytest.approx(log_odds[:, 0], abs=1e-5)
+
+
+def test_a_regression_finds_a_rare_strong_term_beside_a_feature():
+    random, size = np.random.default_rng(0), 40_000
+    present, age = random.random((size, 50)) < 0.02, random.normal(70, 10, (size, 1))
+    values = np.tile(np.float32([1, 0, 0, 0]), (present.sum(), 1))
+    terms = Terms(np.append(0, present.sum(axis=1).cumsum()), present.nonzero()[1].astype(np.int32), values)
+    case = random.random(size) < expit(0.1 * age[:, 0] - 10 + 2 * present[:, 7])
+    task = Task.classifying(case, np.ones(size), np.arange(size) % FOLDS)
+    member, _ = fit_regression("linear", ["age"], age, terms, 50, task)
+    assert member.weights == pytest.approx([0.1, -10], rel=0.05)
+    assert member.term_weights[7, 0] == pytest.approx(2, abs=0.3)
+    assert np.abs(np.delete(member.term_weights, 7, axis=0)).max() < 0.4  # Three standard errors.
+
+
+def test_a_shortlist_has_the_features_that_matter_and_ignores_its_own_fold():
+    random, size = np.random.default_rng(0), 8_000
+    features, fold = random.normal(size=(size, 300)).astype(np.float32), np.arange(size) % FOLDS
+    features[random.random(size) < 0.3, 1] = np.nan
+    effects = (np.abs(features[:, 0]) > 1.3) + 1.0 * np.isnan(features[:, 1]) + (features[:, 2] > 0)
+    case, usable = random.random(size) < expit(effects - 2), np.arange(300) != 2
+
+    def lists(case):
+        return shortlist(features, usable, Task(1.0 * case, np.ones(size), fold), np.full(size, -1.0), 30)
+
+    found, changed = lists(case), lists(case ^ (fold == 3))
+    assert found[:, :2].all() and not found[:, 2].any() and (found.sum(axis=1) == FEATURES).all()
+    assert (found[3] == changed[3]).all() and (found[0] != changed[0]).any()
 
 
 @given(seeds)
