@@ -21,6 +21,7 @@ from zcor.training.evidence.population import describe, onsets
 from zcor.training.evidence.predictions import Predictions, outside_population, predict_cohorts
 from zcor.training.evidence.timing import Latest, in_time
 from zcor.training.reports.numbers import plain, to_json
+from zcor.training.threads import meanwhile
 
 FIGURES = "report.json"
 
@@ -84,16 +85,22 @@ def write_up(
     """The last of `parts` holds the judged patients."""
     first, judged = (list(parts.values())[place] for place in (0, -1))
     cohorts = [(part, cohort) for part, both in parts.items() for cohort in both.values()]
-    found = [
-        (predicted, findings(predicted, model.study))
-        for predicted in progress(predictions, "Judging the model")
-    ]
     # Horizon 0 leads only if there is no other: it is not a prediction of the future.
     usable = sorted((t for t in predictions if t.is_main and not t.shortfall()), key=lambda t: t.years == 0)
-    by = card.by or BUILT_IN
-    for predicted, each in found:
-        if predicted in usable:
-            each["fairness"] = fairness(predicted, by, len(usable))
+    by, seed = card.by or BUILT_IN, card.settings["seed"]
+
+    def judge(predicted: Predictions) -> tuple[Predictions, Json]:
+        fair = {"fairness": fairness(predicted, by, len(usable))} if predicted in usable else {}
+        return predicted, findings(predicted, model.study) | fair
+
+    with meanwhile() as threads:
+        judging = threads.map(judge, predictions)
+        overall = {
+            "in_time": latest and in_time(model, first["screening"], latest, seed),
+            "other_kinds": by_kind(model, usable[0]) if usable and usable[0].years else None,
+            "drivers": drivers(model, usable[0], seed) if usable else None,
+        }
+        found = list(progress(judging, "Judging the model", len(predictions)))
     screened = {part: both["screening"] for part, both in parts.items() if "screening" in both}
     population = [card.development, *(describe(cohort, part, by) for part, cohort in screened.items())]
     figures = plain(
@@ -117,9 +124,7 @@ def write_up(
             "onsets": list(onsets(list(screened.values()))) if screened else [],
             "horizons": [each for predicted, each in found if predicted.is_main],
             "paper_design": [each for predicted, each in found if not predicted.is_main],
-            "in_time": latest and in_time(model, first["screening"], latest, card.settings["seed"]),
-            "other_kinds": by_kind(model, usable[0]) if usable and usable[0].years else None,
-            "drivers": drivers(model, usable[0], card.settings["seed"]) if usable else None,
+            **overall,
         }
     )
     files = {REPORT: write_page(figures).encode(), FIGURES: to_json(figures).encode()}

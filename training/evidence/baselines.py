@@ -1,8 +1,8 @@
 """The three models that a risk model has to beat. They see the patients it sees, and tune on those alone."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import product
 from threading import Lock
 
 import lightgbm
@@ -19,6 +19,7 @@ from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.training.cohorts.cohort import Cohort, Rows, gather
 from zcor.training.cohorts.splits import FOLDS, split_patients
 from zcor.training.evidence.counts import count_codes, patients_by_column
+from zcor.training.threads import in_threads
 
 BASELINES = {
     "age_sex": "Age and sex",
@@ -26,7 +27,6 @@ BASELINES = {
     "boosted": "LightGBM on code counts",
 }
 
-FITS_AT_ONCE = 2
 MAX_CODES = 3000
 PENALTY_STEP = 1.8
 MIN_PENALTIES, MAX_PENALTIES = 3, 10
@@ -90,35 +90,40 @@ class _Task:
 class _Patients:
     def __init__(self, cohort: Cohort, seed: int, names: Sequence[str]) -> None:
         self.cohort, self.seed, self.names = cohort, seed, names
-        self.learners = {name: learn for name, learn in _LEARNERS.items() if name in names}
         self.fold = split_patients(cohort.histories.ids, seed).fold[cohort.rows.patient]
         self.demographics = np.column_stack([cohort.age, cohort.sex == MALE])
-        if self.learners:
+        if _LEARNERS.keys() & names:
             self.counts = count_codes(cohort, (SECTION, CATEGORY, CODE)).matrix
 
     def risks(self, splits: Sequence[Split]) -> dict[str, Floats]:
+        """The settings that are tuned in the first split serve the others too."""
         risks = {name: np.full(self.cohort.rows.weight.shape, np.nan) for name in self.names}
-        fits = list(_fits(self.cohort.rows, splits))
-        with ThreadPoolExecutor(FITS_AT_ONCE) as threads:
-            for (horizon, _, judged), found in zip(
-                fits, threads.map(lambda fit: self._fit(*fit), fits), strict=True
-            ):
-                for name, log_odds in found.items():
-                    risks[name][judged, horizon] = expit(log_odds)
+        settings: dict[tuple[str, int], float] = {}
+
+        def fit(job: tuple[str, tuple[int, Ints, Ints]]) -> tuple[tuple[str, int], float | None]:
+            name, (horizon, known, judged) = job
+            log_odds, setting = self._fit(name, horizon, known, judged, settings.get((name, horizon)))
+            risks[name][judged, horizon] = expit(log_odds)
+            return (name, horizon), setting
+
+        for some in (splits[:1], splits[1:]):
+            jobs = product(self.names[::-1], list(_fits(self.cohort.rows, some))[::-1])  # The longest first.
+            settings = {key: setting for key, setting in in_threads(fit, jobs) if setting}
         return risks
 
-    def _fit(self, horizon: int, known: Ints, judged: Ints) -> dict[str, Floats]:
-        """Each baseline's log-odds. With too few cases to tune on, codes add nothing to age and sex."""
+    def _fit(
+        self, name: str, horizon: int, known: Ints, judged: Ints, setting: float | None
+    ) -> tuple[Floats, float | None]:
+        """The log-odds and the setting. With too few cases to tune on, codes add nothing to age and sex."""
         case, weight = self.cohort.rows.outcome[known, horizon], self.cohort.rows.weight[known, horizon]
         rows, weight = np.concatenate([known, judged]), weight / weight.mean()
         anchor = _age_and_sex(self.demographics[rows], case, weight)
-        log_odds = dict.fromkeys(self.names, anchor[len(known) :])
         tuning = self.fold[known] == self.fold[known].min()
-        if self.learners and _has_both(case[tuning]) and _has_both(case[~tuning]):
-            counts = self.counts[rows][:, self._vocabulary(known)]
-            task = _Task(case, weight, tuning, anchor, self.demographics[rows], counts)
-            log_odds |= {name: learn(task, self.seed) for name, learn in self.learners.items()}
-        return log_odds
+        if name not in _LEARNERS or not (_has_both(case[tuning]) and _has_both(case[~tuning])):
+            return anchor[len(known) :], None
+        counts = self.counts[rows][:, self._vocabulary(known)]
+        task = _Task(case, weight, tuning, anchor, self.demographics[rows], counts)
+        return _LEARNERS[name](task, self.seed, setting)
 
     def _vocabulary(self, known: Ints) -> Ints:
         """The commonest columns. Of equal ones, such as a category and its only code, one is enough."""
@@ -154,7 +159,7 @@ def _age_and_sex(demographics: Floats, case: Bools, weight: Floats) -> Floats:
     return np.asarray(regression.decision_function(terms))
 
 
-def _lasso(task: _Task, seed: int) -> Floats:
+def _lasso(task: _Task, seed: int, strength: float | None) -> tuple[Floats, float]:
     """On whether each code was ever recorded. The penalty is lowered until the tuning rows stop gaining."""
     known = len(task.case)
     adjusted = np.column_stack([task.anchor, task.demographics[:, 1]])
@@ -173,21 +178,24 @@ def _lasso(task: _Task, seed: int) -> Floats:
         with _LIBLINEAR:
             return regression.fit(terms[rows], task.case[rows], task.weight[rows])
 
-    learning, tuning = np.flatnonzero(~task.tuning), np.flatnonzero(task.tuning)
-    losses: dict[float, float] = {}
-    for strength in 0.3 * PENALTY_STEP ** np.arange(MAX_PENALTIES):
-        regression = fit(learning, strength)
-        if not regression.coef_[0, adjusted.shape[1] :].any():  # This is age and sex again, so go on.
-            continue
-        log_odds = regression.decision_function(terms[tuning])
-        losses[strength] = task.weight[tuning] @ (np.logaddexp(0, log_odds) - task.case[tuning] * log_odds)
-        if len(losses) >= MIN_PENALTIES and losses[strength] > 1.002 * min(losses.values()):
-            break
-    best = min(losses, key=losses.__getitem__, default=strength)
-    return np.asarray(fit(np.arange(known), best).decision_function(terms[known:]))
+    def tune() -> float:
+        learning, tuning = np.flatnonzero(~task.tuning), np.flatnonzero(task.tuning)
+        losses: dict[float, float] = {}
+        for tried in 0.3 * PENALTY_STEP ** np.arange(MAX_PENALTIES):
+            regression = fit(learning, tried)
+            if not regression.coef_[0, adjusted.shape[1] :].any():  # This is age and sex again, so go on.
+                continue
+            log_odds = regression.decision_function(terms[tuning])
+            losses[tried] = task.weight[tuning] @ (np.logaddexp(0, log_odds) - task.case[tuning] * log_odds)
+            if len(losses) >= MIN_PENALTIES and losses[tried] > 1.002 * min(losses.values()):
+                break
+        return min(losses, key=losses.__getitem__, default=tried)
+
+    strength = strength or tune()
+    return fit(np.arange(known), strength).decision_function(terms[known:]), strength
 
 
-def _boosted(task: _Task, seed: int) -> Floats:
+def _boosted(task: _Task, seed: int, trees: float | None) -> tuple[Floats, float]:
     """Trees that start from the risk by age and sex, so that none are spent on drawing that curve."""
     known = len(task.case)
     terms = csr_matrix(hstack([csr_array(task.demographics), task.counts], dtype=np.float32))
@@ -201,11 +209,18 @@ def _boosted(task: _Task, seed: int) -> Floats:
     rows = lightgbm.Dataset(
         terms[kept], task.case[kept], weight=weight[kept], init_score=task.anchor[kept], params=settings
     )
-    learning, tuning = (rows.subset(np.flatnonzero(task.tuning[kept] == side).tolist()) for side in (0, 1))
-    stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-    tuned = lightgbm.train(settings, learning, MAX_TREES, valid_sets=[tuning], callbacks=[stop])
-    trees = lightgbm.train(settings, rows, tuned.best_iteration)
-    return np.asarray(task.anchor[known:] + trees.predict(terms[known:], raw_score=True, num_threads=1))
+    if not trees:
+        learning, tuning = (
+            rows.subset(np.flatnonzero(task.tuning[kept] == side).tolist()) for side in (0, 1)
+        )
+        stop = lightgbm.early_stopping(PATIENCE, verbose=False)
+        trees = lightgbm.train(settings, learning, MAX_TREES, [tuning], callbacks=[stop]).best_iteration
+    booster = lightgbm.train(settings, rows, int(trees))
+    return task.anchor[known:] + booster.predict(terms[known:], raw_score=True, num_threads=1), trees
 
 
-_LEARNERS: dict[str, Callable[[_Task, int], Floats]] = {"lasso": _lasso, "boosted": _boosted}
+_LEARNERS: dict[str, Callable[[_Task, int, float | None], tuple[Floats, float]]] = {
+    "lasso": _lasso,
+    "boosted": _boosted,
+}
+"""Each gives the judged rows' log-odds and its one setting, which it tunes unless it is given."""

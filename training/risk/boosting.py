@@ -5,17 +5,18 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from zcor.models.compiled import Floats
+from zcor.models.compiled import Bools, Floats
 from zcor.models.risk.ensemble import Trees
 from zcor.training.cohorts.splits import FOLDS
 from zcor.training.risk.examples import Task
-from zcor.training.risk.threads import in_threads
+from zcor.training.threads import in_threads
 
 FIXED = {
     "objective": "cross_entropy",
     "deterministic": True,
     "force_col_wise": True,
     "feature_pre_filter": False,
+    "bin_construct_sample_cnt": 10_000,
     "num_threads": 1,
     "verbosity": -1,
 }
@@ -31,8 +32,9 @@ def fit_trees(
     task: Task,
     parameters: dict[str, Any],
     offset: Floats | None = None,
+    allowed: Bools | None = None,
 ) -> tuple[Trees, Floats]:
-    """`offset` is the log-odds that the trees add to."""
+    """`offset` is the log-odds that the trees add to. `allowed` is a `shortlist` of the inputs."""
     settings = {**parameters, **FIXED, "seed": parameters["seed"] % 2**31}
     fold, learning = task.fold, np.flatnonzero(task.weight)
     # Without an offset the trees' first guess is the prevalence, which LightGBM builds into the first tree.
@@ -45,11 +47,13 @@ def fit_trees(
         params=settings,
     ).construct()
     folds = [k for k in range(FOLDS) if (fold[learning] != k).any() and (fold == k).any()]
-    boosters = [
-        lightgbm.Booster(settings, whole.subset(np.flatnonzero(fold[learning] != k).tolist())) for k in folds
-    ]
-    held_out = [matrix[fold == k] for k in folds]
-    final = lightgbm.Booster(settings, whole)
+
+    def start(place: int, rows: lightgbm.Dataset) -> lightgbm.Booster:
+        limits = {} if allowed is None else {"feature_contri": allowed[place].astype(float).tolist()}
+        return lightgbm.Booster(settings | limits, rows)
+
+    boosters = [start(k, whole.subset(np.flatnonzero(fold[learning] != k).tolist())) for k in folds]
+    held_out, final = [matrix[fold == k] for k in folds], start(FOLDS, whole)
 
     def grow(booster: lightgbm.Booster, trees: int = STRIDE) -> None:
         booster.reset_parameter({"verbosity": -1})  # LightGBM keeps its log level per thread.

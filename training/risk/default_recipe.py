@@ -31,6 +31,7 @@ from zcor.training.risk.other_kinds import fit_other_kinds
 from zcor.training.risk.poisson import PersonYears, fit_hazard, hazards_at
 from zcor.training.risk.regression import fit_regression
 from zcor.training.risk.settings import TrainingSettings
+from zcor.training.risk.shortlist import shortlist
 from zcor.training.risk.sufficiency import MIN_CASES
 from zcor.training.risk.yearly_hazards import (
     COMPETING_MEMBER,
@@ -39,6 +40,7 @@ from zcor.training.risk.yearly_hazards import (
     entry_effects,
     fit_yearly_hazards,
 )
+from zcor.training.threads import meanwhile
 
 MIN_YEARS_PAST_KNOT = 3
 
@@ -62,13 +64,18 @@ def fit_default(
         sides = (each[:, :first_years].sum(axis=1) for each in (time.events, usual))
         return Task.contrasting(next(sides), next(sides), examples.fold)
 
-    fitted: list[tuple[Member, Floats]] = []
-    spans = sorted({1, years})
-    for span in progress(spans, "Fitting the members", len(spans)):
-        fitted += _regression_and_trees(f"{span}y", examples, features, task(target, span), settings)
-    others = list(fit_other_kinds(examples, task(target, years), fitted[-2][1] + fitted[-1][1]))
-    if cohort.count_patients(competing.events.sum(axis=1) > 0) >= MIN_CASES:
-        fitted.append(_regression(COMPETING_MEMBER, examples, features, task(competing, years), settings))
+    tasks = {f"{span}y": task(target, span) for span in sorted({1, years})}
+    with meanwhile() as threads:
+        fits = [
+            threads.submit(_regression_and_trees, span, examples, features, each, settings)
+            for span, each in tasks.items()
+        ]
+        last = []
+        if cohort.count_patients(competing.events.sum(axis=1) > 0) >= MIN_CASES:
+            last.append(_regression(COMPETING_MEMBER, examples, features, task(competing, years), settings))
+        fitted = [each for fit in progress(fits, "Fitting the members", len(fits)) for each in fit.result()]
+    others = fit_other_kinds(examples, tasks[f"{years}y"], fitted[-2][1] + fitted[-1][1])
+    fitted += last
 
     members = Ensemble(
         sexes,
@@ -112,14 +119,14 @@ def _regression_and_trees(
 ) -> list[tuple[Member, Floats]]:
     linear, output = _regression(f"linear_{span}", examples, features, task, settings)
     # Trees would take the record's length for the calendar, and follow the noise of the last months.
-    inputs = [name for name in settings.features if name not in (LENGTH, *context.ENTRY_NAMES)]
-    matrix = np.empty((len(features), len(inputs) + 1), np.float32)
-    matrix[:, :-1], matrix[:, -1] = features[:, [NAMES.index(name) for name in inputs]], output
+    usable = np.isin(NAMES, list({*settings.features} - {LENGTH, *context.ENTRY_NAMES}))
+    allowed = shortlist(features, usable, task, output, settings.lightgbm.lambda_l2)
+    columns = np.flatnonzero(allowed.any(axis=0))
+    inputs = [*(NAMES[column] for column in columns), linear.name]
+    matrix = np.column_stack([features[:, columns], output.astype(np.float32)])
+    allowed = np.column_stack([allowed[:, columns], np.ones(len(allowed), np.bool_)])
     parameters = settings.lightgbm.model_dump() | {"seed": settings.seed}
-    return [
-        (linear, output),
-        fit_trees(f"trees_{span}", [*inputs, linear.name], matrix, task, parameters, output),
-    ]
+    return [(linear, output), fit_trees(f"trees_{span}", inputs, matrix, task, parameters, output, allowed)]
 
 
 def _unreached_knots(cohort: Cohort) -> set[str]:

@@ -13,7 +13,7 @@ from zcor.training.cohorts.splits import FOLDS
 from zcor.training.genesess import infer, refit
 from zcor.training.risk.dictionary import fit_p_scores
 from zcor.training.risk.examples import Examples
-from zcor.training.risk.threads import in_threads
+from zcor.training.threads import in_threads
 
 MAX_SERIES = 20_000
 MAX_STATES = 8
@@ -32,7 +32,8 @@ def fit_extractor(
         _fit(examples, case, weight, seed, None),
         np.empty((len(cohort), len(NAMES)), np.float32),
     )
-    for fold in range(FOLDS):
+
+    def fill(fold: int) -> None:
         rows = np.flatnonzero(examples.fold == fold)
         fitted = (
             _fit(examples, case, weight * (examples.fold != fold), seed, extractor)
@@ -42,28 +43,35 @@ def fit_extractor(
         features[rows] = fitted.features(
             examples.windows(rows), cohort.histories.patients, cohort.rows.patient[rows]
         )
+
+    in_threads(fill, range(FOLDS))
     return extractor, features
 
 
 def _fit(examples: Examples, case: Bools, weight: Floats, seed: int, like: Extractor | None) -> Extractor:
-    """`like` supplies the automata's states and transitions, which then need no search."""
-    series = [
-        WeeklySeries(examples.windows(_one_row_each(examples, weight * side, seed))) for side in (~case, case)
-    ]
+    """`like` supplies the cases' states and transitions, and the controls' automata.
 
-    def automaton(place: int) -> Automaton:
-        cohort, category = divmod(place, CATEGORY_COUNT)
-        sequences = series[cohort].of(category)
-        return (
-            refit(like.automata[place], sequences)
-            if like
-            else infer(sequences, ALPHABET_SIZE, seed, MAX_STATES)
-        )
-
+    Those are of so many patients that leaving a fold out would only add noise.
+    """
+    cases = _one_row_each(examples, weight * case, seed)
+    if like:
+        series = map(WeeklySeries(examples.windows(cases)).of, range(CATEGORY_COUNT))
+        refitted = map(refit, like.automata[CATEGORY_COUNT:], series)
+        automata = [*like.automata[:CATEGORY_COUNT], *refitted]
+    else:
+        controls = _one_row_each(examples, weight * ~case, seed)
+        automata = [*_infer(examples.windows(controls), seed), *_infer(examples.windows(cases), seed)]
     rows = np.flatnonzero(weight)
     patient = examples.cohort.rows.patient[rows]
     p_scores = fit_p_scores(examples.windows(rows), patient, case[rows], weight[rows], examples.vocabulary)
-    return Extractor(in_threads(automaton, range(2 * CATEGORY_COUNT)), p_scores, examples.vocabulary)
+    return Extractor(automata, p_scores, examples.vocabulary)
+
+
+def _infer(windows: Windows, seed: int) -> list[Automaton]:
+    series = WeeklySeries(windows)
+    return in_threads(
+        lambda each: infer(series.of(each), ALPHABET_SIZE, seed, MAX_STATES), range(CATEGORY_COUNT)
+    )
 
 
 def _one_row_each(examples: Examples, weight: Floats, seed: int) -> Ints:

@@ -34,7 +34,9 @@ from zcor.training.risk.sufficiency import (
 )
 
 
-def fit_model(cohorts: Cohorts, settings: TrainingSettings, progress: Progress = silent) -> RiskModel:
+def fit_model(
+    cohorts: Cohorts, settings: TrainingSettings, progress: Progress = silent, explains: bool = True
+) -> RiskModel:
     sexes = _sexes(cohorts, settings.study.horizons)
     cohorts = {design: each.take(np.isin(each.sex, sexes)) for design, each in cohorts.items()}
     main, ranges = main_cohort(cohorts), category_ranges()
@@ -44,9 +46,8 @@ def fit_model(cohorts: Cohorts, settings: TrainingSettings, progress: Progress =
     # BLAS adds up in an order that depends on its thread count, and the fits bring their own threads.
     with threadpool_limits(1, "blas"):
         ensembles, calibration = fit(cohorts, examples, sexes, settings, progress)
-        return RiskModel(
-            study, ranges, examples.vocabulary, ensembles, calibration, _drivers(examples, ensembles[-1])
-        )
+        drivers = _drivers(examples, ensembles[-1]) if explains else None
+    return RiskModel(study, ranges, examples.vocabulary, ensembles, calibration, drivers)
 
 
 def _default_model(

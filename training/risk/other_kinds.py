@@ -1,7 +1,5 @@
 """A member for each kind of event beside diagnoses: a regression on what the diagnoses leave unexplained."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from zcor.models.compiled import Floats, Ints
@@ -15,6 +13,7 @@ from zcor.training.risk.examples import Examples, Task
 from zcor.training.risk.logistic import logistic
 from zcor.training.risk.regression import fit_regression
 from zcor.training.risk.sufficiency import MIN_CASES
+from zcor.training.threads import in_threads
 
 MAX_CONCEPTS = 5_000
 MIN_GAIN = 2.0
@@ -22,21 +21,28 @@ MIN_GAIN = 2.0
 NORMAL_QUARTILES = 1.349
 
 
-def fit_other_kinds(examples: Examples, task: Task, diagnoses: Floats) -> Iterator[tuple[OtherKind, Floats]]:
+def fit_other_kinds(examples: Examples, task: Task, diagnoses: Floats) -> list[tuple[OtherKind, Floats]]:
     """The kinds that help, with their out-of-fold outputs. `diagnoses` are the other members' log-odds."""
     cohort, beside = examples.cohort, np.column_stack([diagnoses, examples.context["log_years_observed"]])
-    for kind, named in cohort.histories.others.items():
-        known, concepts = named.known[cohort.rows.patient], find_concepts(cohort, kind)
+
+    def fit(kind: str) -> tuple[OtherKind, Floats] | None:
+        known, concepts = (
+            cohort.histories.others[kind].known[cohort.rows.patient],
+            find_concepts(cohort, kind),
+        )
         cases = cohort.count_patients(known & (task.case > 0))
         if cases < MIN_CASES or not len(concepts):
-            continue
+            return None
         own, terms = task._replace(weight=task.weight * known), examples.other_terms(concepts)
         member, log_odds = fit_regression(kind, [], beside, terms, len(concepts), own)
         alone = logistic(beside, own.case, own.weight, 1.0, np.array([1.0, 0.0]))
         gain = own.loss(beside @ alone[:-1] + alone[-1]) - own.loss(log_odds)
-        if gain * cases / (own.weight @ own.case) >= MIN_GAIN:
-            added = log_odds - (beside @ member.weights[:-1] + member.weights[-1])
-            yield OtherKind(concepts, member.term_weights), added * known
+        if gain * cases / (own.weight @ own.case) < MIN_GAIN:
+            return None
+        added = log_odds - (beside @ member.weights[:-1] + member.weights[-1])
+        return OtherKind(concepts, member.term_weights), added * known
+
+    return [each for each in in_threads(fit, cohort.histories.others) if each]
 
 
 def find_concepts(cohort: Cohort, kind: str) -> Concepts:

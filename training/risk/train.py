@@ -23,7 +23,7 @@ from zcor.training.evidence.assessment import Assessment, Card, assess
 from zcor.training.risk.fitting import fit_model
 from zcor.training.risk.settings import TrainingSettings
 from zcor.training.risk.sufficiency import require_follow_up
-from zcor.training.risk.threads import side_by_side
+from zcor.training.threads import meanwhile, side_by_side
 
 
 class Trained(NamedTuple):
@@ -92,8 +92,9 @@ def _fit(
     if "screening" in development:
         for years in development["screening"].horizons:
             require_follow_up(development["screening"], years, test["screening"].consort[years].followed)
-    model = fit_model(development, settings, progress)
-    latest = _fit_without_latest(drawn, settings, progress) if drawn.latest else None
+    with meanwhile() as threads:
+        refit = threads.submit(_fit_without_latest, drawn, settings)
+        model, latest = fit_model(development, settings, progress), refit.result()
 
     data = describe_data(dataset, development)
     cautions = _cautions(model, development, settings)
@@ -103,10 +104,6 @@ def _fit(
     assessment = assess(model, test, development, latest, card, progress)
     details = {"settings": card.settings, "data": data, "reference": reference(development)}
     return model, assessment, details | {"excluded_list": bool(order.review.excluded)}
-
-
-def split_cohorts(dataset: Dataset, settings: TrainingSettings, review: Review = NO_REVIEW) -> Drawn:
-    return Drawn(*draw_plans(dataset, [_plan(settings, review)], settings.seed)[0])
 
 
 def _plan(settings: TrainingSettings, review: Review) -> Plan:
@@ -127,9 +124,11 @@ def _for_next_year(settings: TrainingSettings) -> TrainingSettings:
     return settings.model_copy(update={"study": study, "max_rows": min(settings.max_rows, timing.MAX_ROWS)})
 
 
-def _fit_without_latest(drawn: Drawn, settings: TrainingSettings, progress: Progress) -> timing.Latest:
+def _fit_without_latest(drawn: Drawn, settings: TrainingSettings) -> timing.Latest | None:
+    if not drawn.latest:
+        return None
     try:
-        earlier = fit_model(drawn.earlier, _for_next_year(settings), progress)
+        earlier = fit_model(drawn.earlier, _for_next_year(settings), explains=False)
     except CohortError:
         return timing.Latest(drawn.latest["screening"], "the data before it is too little to train on", True)
     return timing.Latest(drawn.latest["screening"], earlier, True)

@@ -19,6 +19,7 @@ from zcor.models.risk.hazards import Hazards, incidence_log_odds
 from zcor.training.risk.examples import Examples
 from zcor.training.risk.poisson import Effect, PersonYears, fit_hazard, hazards_at
 from zcor.training.risk.sufficiency import MIN_CASES
+from zcor.training.threads import in_threads
 
 COMPETING_MEMBER = "competing"
 LENGTH = "log_years_observed"
@@ -70,16 +71,18 @@ def fit_yearly_hazards(
     kinds, known = [each.concepts.kind for each in members.other_kinds], np.zeros(len(cohort), np.int64)
     for place, kind in enumerate(kinds):
         known |= cohort.histories.others[kind].known[cohort.rows.patient] << place
-    weights = np.empty((1 << len(kinds), 2, *of_competing.shape))
-    for bits in range(len(weights)):
+
+    def fit_with(bits: int) -> Floats | None:
         having = (known & bits == bits)[:, None]
         if bits and cohort.count_patients((having * target.events).sum(axis=1) > 0) < MIN_CASES:
-            weights[bits] = weights[
-                bits & (bits - 1)
-            ]  # These kinds are seldom known together, so one goes unread.
-        else:
-            names = of_target + [kind for place, kind in enumerate(kinds) if bits >> place & 1]
-            weights[bits] = fit(PersonYears(*(having * each for each in target)), names), of_competing
+            return None
+        names = of_target + [kind for place, kind in enumerate(kinds) if bits >> place & 1]
+        return fit(PersonYears(*(having * each for each in target)), names)
+
+    weights = np.empty((1 << len(kinds), 2, *of_competing.shape))
+    for bits, found in enumerate(in_threads(fit_with, range(len(weights)))):
+        # Of kinds that are seldom known together, one goes unread.
+        weights[bits] = weights[bits & (bits - 1)] if found is None else (found, of_competing)
     matrix = np.column_stack(list(inputs.values())).astype(np.float32)
     log_odds = incidence_log_odds(weights, np.arange(len(inputs)), matrix, known, np.array(members.horizons))
     return Hazards(list(inputs), weights), log_odds

@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from tests.training.risk.judging import split_cohorts
 from zcor.models.icd.codes import dotted
 from zcor.models.icd.targets import Target
 from zcor.models.progress import silent
@@ -21,7 +22,6 @@ from zcor.training.evidence.page.summary import verdict
 from zcor.training.evidence.page.timing import differs, flag_sentences
 from zcor.training.evidence.predictions import answerable, predict_cohorts, score_rows
 from zcor.training.risk.settings import TrainingSettings
-from zcor.training.risk.train import split_cohorts
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def settings(scorer):
 @pytest.fixture(scope="module")
 def cohorts(scorer, simulated_folder, settings):
     with open_dataset(str(simulated_folder)) as dataset:
-        development, test, *_ = split_cohorts(dataset, settings)
+        development, test = split_cohorts(dataset, settings)
     return development, {design: answerable(scorer.model, cohort) for design, cohort in test.items()}
 
 

@@ -26,6 +26,11 @@ class Judged(NamedTuple):
     specificity: list[float]
 
 
+def split_cohorts(dataset, settings):
+    parts = [settings.requests("development"), settings.requests("test")]
+    return draw_cohort_sets(dataset, settings.study, settings.seed, parts)
+
+
 def fit(people, folder, **settings):
     return fit_on(people.write(folder / "training"), folder, **settings)
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from tests.training.risk.judging import split_cohorts
 from zcor.models.errors import CohortError
 from zcor.models.icd.normalise import normalise
 from zcor.models.icd.targets import within
@@ -20,7 +21,7 @@ from zcor.training.cohorts.splits import split_patients
 from zcor.training.evidence.predictions import answerable
 from zcor.training.risk.fitting import fit_model
 from zcor.training.risk.settings import read_settings
-from zcor.training.risk.train import split_cohorts, train
+from zcor.training.risk.train import train
 from zcor.training.simulator import SimulatorSettings, simulate
 
 
@@ -31,7 +32,7 @@ def load(folder):
 
 def fit(histories, **settings):
     settings = read_settings(**{"horizons": (1,), "max_rows": 3_000, **settings})
-    development, test, *_ = split_cohorts(Dataset.of([histories]), settings)
+    development, test = split_cohorts(Dataset.of([histories]), settings)
     return fit_model(development, settings), test
 
 

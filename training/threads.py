@@ -1,7 +1,7 @@
 """Independent fits side by side. Each is single-threaded, so results do not depend on the number of cores."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from threading import Event
@@ -25,12 +25,23 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
 
 @contextmanager
+def meanwhile() -> Iterator[Executor]:
+    """For work that fills the cores while the caller does its own. A fault drops what has not begun."""
+    threads = ThreadPoolExecutor(cpu_count())
+    try:
+        yield threads
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+@contextmanager
 def side_by_side(
     trainings: Sequence[Callable[[Progress], Result]], progress: Progress
 ) -> Iterator[Iterable[Callable[[], Result]]]:
     """For each training, a function that waits for its result. Leaving the block stops the others."""
     if len(trainings) == 1:
-        yield [partial(trainings[0], progress)]
+        with threadpool_limits(1, "blas"):
+            yield [partial(trainings[0], progress)]
         return
     stopped = Event()
 
