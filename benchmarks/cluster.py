@@ -6,7 +6,7 @@ bounds what more workers can gain. It includes starting Python, so it falls as t
 
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import polars as pl
 import psutil
@@ -42,24 +42,20 @@ def repeated(data: Path, folder: Path) -> Path:
 
 def shares(cluster: Cluster, data: Path, folder: Path) -> Iterator[Result]:
     command = (ZCOR, "score", data, "--store", folder / "store", "--as-of", "last", "--scratch", folder)
-    outputs = folder / "alone.parquet", folder / "shared.parquet"
-    alone, before = run(*command, "--output", outputs[0]).cpu_seconds, spent(cluster)
-    coordinator = run(*command, "--output", outputs[1], "--cluster", cluster.address).cpu_seconds
-    total = coordinator + spent(cluster) - before
-    hashes = [
-        pl.scan_parquet(each).select(pl.struct(pl.all()).hash()).collect(engine="streaming")
-        for each in outputs
-    ]
-    assert hashes[0].equals(hashes[1]), "the cluster's results differ"
-    size = f"{len(hashes[0]):,} patients"
-    yield Result(
-        "`zcor score --cluster`: the coordinator's share of the CPU time",
-        size,
-        100 * coordinator / total,
-        limit=10,
-        unit="%",
-    )
-    yield Result("`zcor score --cluster`: CPU time of all processes", size, total, alone, "no cluster")
+    alone = run(*command, "--output", output := folder / "alone.parquet").cpu_seconds
+    expected = row_hashes(output)
+    for options in (["--parts"], []):
+        output, before = Path(mkdtemp(dir=folder), "scores.parquet"), spent(cluster)
+        coordinator = run(*command, "--output", output, "--cluster", cluster.address, *options).cpu_seconds
+        total = coordinator + spent(cluster) - before
+        assert row_hashes(output).equals(expected), "the cluster's results differ"
+        work, size = f"`{' '.join(['zcor score --cluster', *options])}`", f"{len(expected):,} patients"
+        yield Result(f"{work}: the coordinator's share", size, 100 * coordinator / total, limit=10, unit="%")
+        yield Result(f"{work}: CPU time of all processes", size, total, alone, "no cluster")
+
+
+def row_hashes(scores: Path) -> pl.DataFrame:
+    return pl.scan_parquet(scores).select(pl.struct(pl.all()).hash()).collect(engine="streaming")
 
 
 def spent(cluster: Cluster) -> float:

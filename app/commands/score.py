@@ -31,6 +31,10 @@ def score(
         int | None,
         typer.Option(metavar="HORIZON", help="Write MEDS predictions for this horizon, as Parquet."),
     ] = None,
+    parts: Annotated[
+        bool,
+        typer.Option("--parts", help="Make the output a folder of files, which workers write themselves."),
+    ] = False,
     cluster: ClusterOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
@@ -43,5 +47,12 @@ def score(
     writer_for(output)  # Before the demo is trained, so that a wrong ending fails at once.
     loaded = zcor.load(model or None, store=store, demo=demo)
     loaded.write_scores(
-        data, output, as_of=as_of, explain=explain, risk_only=risk_only, meds=meds, cluster=cluster
+        data,
+        output,
+        as_of=as_of,
+        explain=explain,
+        risk_only=risk_only,
+        meds=meds,
+        parts=parts,
+        cluster=cluster,
     )

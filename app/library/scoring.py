@@ -15,7 +15,7 @@ from zcor.models.parallel import map_shards
 from zcor.models.readers.dataset import Dataset
 from zcor.models.records.histories import Histories
 from zcor.models.risk.panel import PanelScores, kinds_read, score_panel
-from zcor.models.risk.results import as_table, meds_writer, refuse_to_overwrite, writer_for
+from zcor.models.risk.results import Encode, as_table, meds_writer, refuse_to_overwrite, writer_for
 from zcor.models.risk.scorer import Scorer
 
 Score = Callable[[Histories], PanelScores]
@@ -41,12 +41,10 @@ class Scoring:
 
         `risk_only` leaves out the defects, entropies and bounds, and is quicker.
         """
-        tally, score = (
-            _Tally(self._scorers),
-            partial(score_panel, self._scorers, explain=explain, risk_only=risk_only),
-        )
+        score = partial(score_panel, self._scorers, explain=explain, risk_only=risk_only)
+        tally = _Tally(self._scorers)
         with as_data(data).open(as_of, kinds=kinds_read(self._scorers), cluster=cluster) as dataset:
-            table: pl.DataFrame = pl.concat(_encoded(dataset, score, as_table, cluster, tally))
+            table: pl.DataFrame = pl.concat(_encoded(dataset, score, cluster, tally, as_table))
         tally.say(f"Assessed {dataset.patients:,} patients")
         return table
 
@@ -59,24 +57,34 @@ class Scoring:
         explain: bool = False,
         risk_only: bool = False,
         meds: int | None = None,
+        parts: bool = False,
         cluster: str | None = None,
     ) -> None:
-        """As `score`, but to a .csv, .parquet or .ndjson file, so that the rows need not fit in memory."""
+        """As `score`, but to a .csv, .parquet or .ndjson file, so that the rows need not fit in memory.
+
+        With `parts`, `output` is a new folder of such files, which a cluster's workers write themselves.
+        """
         data, output, tally = as_data(data), Path(output), _Tally(self._scorers)
         if meds is not None and len(self._scorers) > 1:
             raise InputError("MEDS predictions have no column for the model, so --meds takes only one")
+        if parts and (meds is not None or output.exists()):
+            raise InputError("--parts needs an --output that does not exist yet, and cannot go with --meds")
         horizons = self._scorers[0].model.horizons
         writer = writer_for(output) if meds is None else meds_writer(output, meds, horizons, data.labels)
         if data.path is not None:
             refuse_to_overwrite(data.path, output)
         score = partial(score_panel, self._scorers, explain=explain, risk_only=risk_only or meds is not None)
         with data.open(as_of, kinds=kinds_read(self._scorers), cluster=cluster) as dataset:
-            writer.save(_encoded(dataset, score, writer.encode, cluster, tally), output)
+            map_encode = partial(_encoded, dataset, score, cluster, tally)
+            if parts:
+                writer.save_parts(map_encode, output)
+            else:
+                writer.save(map_encode(writer.encode), output)
         tally.say(f"Wrote {dataset.patients:,} patients to {output}")
 
 
 def _encoded(
-    dataset: Dataset, score: Score, encode: Callable[[PanelScores], Any], cluster: str | None, tally: "_Tally"
+    dataset: Dataset, score: Score, cluster: str | None, tally: "_Tally", encode: Encode
 ) -> Iterator[Any]:
     dataset.require_current()
     shards = map_shards(partial(_score_shard, score, encode), dataset.shards, cluster)
@@ -85,9 +93,7 @@ def _encoded(
         yield encoded
 
 
-def _score_shard(
-    score: Score, encode: Callable[[PanelScores], Any], histories: Histories
-) -> tuple[Any, Counts]:
+def _score_shard(score: Score, encode: Encode, histories: Histories) -> tuple[Any, Counts]:
     panel = score(histories)
     checked = panel.by_model[0].risks.checked
     counts = []

@@ -1,11 +1,13 @@
-"""Writing scored shards to one CSV, Parquet or NDJSON file, a shard at a time."""
+"""Writing scored shards as CSV, Parquet or NDJSON, a shard at a time."""
 
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
+from uuid import uuid4
 
 import orjson
 
@@ -24,13 +26,16 @@ class Scored(Protocol):
     def table(self) -> "pl.DataFrame": ...
 
 
+Encode = Callable[[Scored], Any]
+
+
 class Text(NamedTuple):
     header: bytes
     rows: bytes
 
 
 class Writer(NamedTuple):
-    encode: Callable[[Scored], Any]
+    encode: Encode
     """As much of the work as can be done where the shard is scored."""
     write: Callable[[Iterator[Any], IO[bytes]], None]
     """Of what `encode` gave for each shard."""
@@ -39,6 +44,20 @@ class Writer(NamedTuple):
         """The file appears only when it is complete."""
         with atomically(path) as draft, draft.open("wb") as file:
             self.write(iter(encoded), file)
+
+    def save_parts(self, map_encode: Callable[[Encode], Iterable[Path]], path: Path) -> None:
+        """A folder with a file for each shard, written wherever `map_encode` scores that shard."""
+        with atomically(path) as draft:
+            draft.mkdir()
+            for number, part in enumerate(map_encode(partial(self._write_part, draft.parent))):
+                part.rename(draft / f"part-{number:06}{path.suffix}")
+
+    def _write_part(self, folder: Path, scores: Scored) -> Path:
+        if not folder.is_dir():
+            raise InputError("with --parts and --cluster, --output must be storage that every worker shares")
+        with (part := folder / uuid4().hex).open("xb") as file:  # A task that is run again gets its own.
+            self.write(iter([self.encode(scores)]), file)
+        return part
 
 
 def writer_for(path: Path) -> Writer:

@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 import zcor
 from tests.app.commands.running import invoke
 from zcor.models.readers.staging import spill
+from zcor.models.readers.staging.layout import SHARD_PATIENTS
 
 TABLES = Path(__file__).parents[3] / "examples/tables"
 
@@ -106,6 +107,28 @@ def test_the_risk_alone_is_the_same_risk(model, trained_store, tmp_path):
         rows.append(json.loads(output.read_text().splitlines()[0]))
     left_out = ("sequence_likelihood_defects", "entropy", "predictability")
     assert rows[1] == {name: value for name, value in rows[0].items() if name not in left_out}
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv", "ndjson"])
+def test_parts_hold_the_rows_of_the_single_file(model, tmp_path, ending):
+    ids = pl.int_range(SHARD_PATIENTS + 3, eager=True).alias("patient_id").to_frame()
+    data = zcor.read(
+        patients=ids.with_columns(sex=pl.lit("F"), birth_date=pl.date(1940, 1, 1)),
+        diagnoses=ids.tail(5).with_columns(date=pl.date(2020, 1, 1), code=pl.lit("I10")),
+    )
+    options = {"as_of": "last", "risk_only": True}
+    model.write_scores(data, whole := tmp_path / f"whole.{ending}", **options)
+    model.write_scores(data, folder := tmp_path / f"scores.{ending}", parts=True, **options)
+    first, second = sorted(folder.iterdir())
+    assert second.name == f"part-000001.{ending}" and folder.stat().st_mode & 0o777 == 0o700
+    if ending == "parquet":
+        assert pl.read_parquet(folder).equals(pl.read_parquet(whole))
+    else:
+        lines = first.read_text().splitlines() + second.read_text().splitlines()[ending == "csv" :]
+        assert lines == whole.read_text().splitlines()
+    with pytest.raises(zcor.InputError, match="does not exist yet"):
+        model.write_scores(data, folder, parts=True, **options)
+    assert sorted(tmp_path.iterdir()) == [folder, whole]
 
 
 def test_a_date_given_to_score_holds_for_that_call_alone(model):
