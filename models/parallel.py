@@ -70,12 +70,12 @@ def _in_order(
             future.cancel()
 
 
-def on_threads(tasks: Iterable[Callable[[], Result]]) -> Generator[Result]:
+def on_threads(tasks: Iterable[Callable[[], Result]], most: int | None = None) -> Generator[Result]:
     """Yield each task's result, in order."""
     # joblib knows a container's share of the cores, but its own pool runs ahead of a slow consumer unbounded.
     from joblib import cpu_count
 
-    threads = cpu_count()
+    threads = min(cpu_count(), most or cpu_count())
     pool = ThreadPoolExecutor(threads, "shard")
     try:
         yield from _in_order(map(pool.submit, tasks), threads)

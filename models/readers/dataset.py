@@ -137,10 +137,8 @@ def open_dataset(
 
 
 def _stage(data: Source, options: ReadOptions, progress: Progress, spill: Spill) -> Dataset:
-    totals, cells = (
-        Totals(options.max_rows),
-        Cells(load_snomed_map(options.snomed_map) if options.snomed_map else {}),
-    )
+    totals = Totals(options.max_rows)
+    cells = Cells(load_snomed_map(options.snomed_map) if options.snomed_map else {})
     stager, remarks, calendar = Stager(spill, totals, cells, Numbering()), totals.remarks, totals.calendar
     format_name, batches = read_rows(data, options, remarks)
     stage(batches, stager, options, progress, f"Reading the {format_name}")

@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import tee
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from zcor.models.parallel import map_tasks
+from zcor.models.parallel import map_tasks, on_threads
 from zcor.models.progress import Progress
 from zcor.models.readers.options import Order, OrderEvidence, ReadOptions
 from zcor.models.readers.pieces import Batch, Divisible, Reading
@@ -28,6 +28,8 @@ from zcor.models.records.numbering import Numbering, hashed
 
 FEW_BYTES = 1 << 20
 """Files this small are read sooner than threads are started."""
+MAX_THREADS = 8
+"""Each holds a piece's rows, and a container may see far more cores than it has memory for."""
 
 Item = TypeVar("Item", bound=Batch)
 
@@ -45,11 +47,8 @@ def stage(
 
 def _stage_pieces(divisible: Divisible, stager: Stager, options: ReadOptions) -> None:
     """What the pieces give is taken in their order, so no result depends on who read them, or when."""
-    scratch, order, tables = (
-        stager.spill.scratch,
-        options.date_order,
-        [each.table for each in divisible.readings],
-    )
+    scratch, order = stager.spill.scratch, options.date_order
+    tables = [each.table for each in divisible.readings]
     here = _Task(stager.patients, stager.cells, scratch, replace(options, date_order=deepcopy(order)))
     wholes, pieces = tee(
         (reading.table, _Piece(reading._replace(table=table), _stamp(table)))
@@ -62,7 +61,7 @@ def _stage_pieces(divisible: Divisible, stager: Stager, options: ReadOptions) ->
     elif sum(table.file.stat().st_size for table in tables if table.file) < FEW_BYTES:
         results = (here(piece) for _, piece in pieces)
     else:
-        results = map_tasks(here, (piece for _, piece in pieces))
+        results = on_threads((partial(here, piece) for _, piece in pieces), MAX_THREADS)
     with closing(results):
         for result, (whole, piece) in zip(results, wholes, strict=True):
             if result is None:
@@ -106,13 +105,13 @@ class _Task:
         with closing(_read_ahead(read(table, order, stager.totals.remarks))) as ahead:
             for rows in ahead:
                 if self.scratch.is_gone():
-                    raise FileNotFoundError("the run has ended")
+                    raise FileNotFoundError("the scratch folder has been removed")
                 if rows.kind not in KINDS or self.options.needs(rows.kind):
                     stager.add(rows)
         return _Staged(stager.spill.finish(), stager.totals, table, order)
 
     def for_workers(self) -> "_RemoteTask":
-        """The patients' numbers would be too much to send through the scheduler."""
+        """The numbering of the patients goes by file, as it would be too much for the scheduler."""
         path = self.scratch.folder() / f"patients-{len(self.patients)}"
         with path.open("wb") as file:
             pickle.dump(self.patients, file, pickle.HIGHEST_PROTOCOL)
@@ -156,10 +155,11 @@ def _read_ahead(batches: Iterator[Item]) -> Generator[Item]:
         try:
             upcoming = reader.submit(next, batches, None)
             while (batch := upcoming.result()) is not None:
-                if isinstance(batch, Divisible):  # The reader goes on to use what its tables have seen.
+                if isinstance(batch, Divisible):  # The reader must wait: it uses what its tables have seen.
                     yield batch
-                upcoming = reader.submit(next, batches, None)
-                if not isinstance(batch, Divisible):
+                    upcoming = reader.submit(next, batches, None)
+                else:
+                    upcoming = reader.submit(next, batches, None)
                     yield batch
         finally:
             if isinstance(batches, Generator):  # A database connection must be closed by its own thread.

@@ -36,7 +36,7 @@ class Scratch:
     def folder(self) -> Path:
         with self._lock:
             if self._removed:
-                raise FileNotFoundError("the run has ended")
+                raise FileNotFoundError("the scratch folder has been removed")
             self._folder = self._folder or self._cleanup.enter_context(scratch_folder(self._parent))
             return self._folder
 
