@@ -64,11 +64,22 @@ def expected_counts(automaton: Automaton, words: Words) -> Floats:
 
 @kernel
 def _count_words(successors: States, sequences: Words, posteriors: Floats, counts: Floats) -> None:
+    """Paths from different origins that meet stay together, and are then counted as one."""
     starts, ends, words = sequences
+    states, weights = np.empty(posteriors.shape[1], np.uint16), np.empty(posteriors.shape[1])
     for sequence in range(len(starts)):
-        for origin in range(posteriors.shape[1]):
-            weight, state = posteriors[sequence, origin], np.uint16(origin)
-            if weight > NEGLIGIBLE_WEIGHT:
-                for position in range(np.uint64(starts[sequence]), np.uint64(ends[sequence])):
-                    counts[words[position], state] += weight
-                    state = successors[words[position], state]
+        paths = 0
+        for origin in range(len(states)):
+            states[paths], weights[paths] = origin, posteriors[sequence, origin]
+            paths += weights[paths] > NEGLIGIBLE_WEIGHT
+        for position in range(np.uint64(starts[sequence]), np.uint64(ends[sequence])):
+            word, kept = words[position], 0
+            for path in range(paths):
+                counts[word, states[path]] += weights[path]
+                reached = successors[word, states[path]]
+                if kept and reached == states[kept - 1]:
+                    weights[kept - 1] += weights[path]
+                else:
+                    states[kept], weights[kept] = reached, weights[path]
+                    kept += 1
+            paths = kept

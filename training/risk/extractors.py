@@ -9,6 +9,7 @@ from zcor.models.pfsa.sequences import Sequences
 from zcor.models.risk.features.extractor import NAMES, Extractor
 from zcor.models.risk.features.layout import CATEGORY_COUNT
 from zcor.models.risk.features.windows import Windows
+from zcor.models.risk.model import CHUNK_ROWS
 from zcor.training.cohorts.splits import FOLDS
 from zcor.training.genesess import infer, refit
 from zcor.training.risk.dictionary import fit_p_scores
@@ -40,9 +41,10 @@ def fit_extractor(
             if cross_fit
             else extractor
         )
-        features[rows] = fitted.features(
-            examples.windows(rows), cohort.histories.patients, cohort.rows.patient[rows]
-        )
+        for some in np.array_split(rows, len(rows) // CHUNK_ROWS + 1):
+            features[some] = fitted.features(
+                examples.windows(some), cohort.histories.patients, cohort.rows.patient[some]
+            )
 
     in_threads(fill, range(FOLDS))
     return extractor, features

@@ -69,14 +69,14 @@ def fit_hazard(inputs: Mapping[str, Floats], effects: Sequence[Effect], time: Pe
         events = time.at_risk * np.exp(log_hazard)
         return events, (events - time.events * log_hazard).sum() + penalty @ (coefficients - prior) ** 2 / 2
 
+    rough = design.T.astype(np.float32, order="C")  # The curvature only steers, so it need not be exact.
     coefficients = prior.copy()
     coefficients[0] += np.log(time.events.sum() / expected(coefficients)[0].sum())
     events, loss = expected(coefficients)
     for _ in range(MAX_STEPS):  # Newton's method, halving any step that goes too far.
         gradient = np.einsum("yn,ynp->p", (events - time.events).T @ design, spread)
-        curvature = sum(
-            to.T @ ((design.T * each) @ design) @ to for to, each in zip(spread, events.T, strict=True)
-        )
+        scaled = (rough * np.sqrt(each, dtype=np.float32) for each in events.T)
+        curvature = sum(to.T @ (each @ each.T) @ to for to, each in zip(spread, scaled, strict=True))
         step = np.linalg.solve(curvature + np.diag(penalty), gradient + penalty * (coefficients - prior))
         while (found := expected(coefficients - step))[1] > loss + 1e-6:
             step /= 2
