@@ -74,7 +74,7 @@ def draw_plans(
     requests = [(n, each) for n, plan in enumerate(plans) for some in plan.sets for each in some]
     # The test patients set nothing, not even where the data ends.
     part: Part = "development" if any(each.part == "development" for _, each in requests) else "all"
-    ends, matches = Counter[int](), np.zeros((len(plans), 2), np.int64)
+    ends, matches = Counter[int](), np.zeros((len(plans), 2, 2), np.int64)
     for days, matched in over_shards(partial(_first_look, plans, seed, part), "Finding the end of follow-up"):
         ends, matches = ends + days, matches + matched
     remarks = [plan.review.checked(matched) for plan, matched in zip(plans, matches, strict=True)]

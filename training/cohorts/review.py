@@ -1,6 +1,6 @@
 """What a review board may decide beyond the target's codes. It names patients, so no artifact holds it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,12 +30,25 @@ class Review:
         return np.fromiter(map(self.excluded.__contains__, ids), np.bool_, len(ids))
 
     def matches(self, ids: list[str]) -> Ints:
-        """How many of these patients are in the table of onsets, and how many in the list to exclude."""
-        return np.array([np.count_nonzero(self.onset_days(ids) != NEVER), self.is_excluded(ids).sum()])
+        """[onsets and excluded, 2]: how many patients are listed, and how many only without leading zeros."""
+        padded = [each for each in ids if each[:1] == "0"] if self.onsets or self.excluded else []
+
+        def count(listed: Collection[str]) -> tuple[int, int]:
+            stripped = sum(each not in listed and each.lstrip("0") in listed for each in padded)
+            return sum(map(listed.__contains__, ids)) if listed else 0, stripped
+
+        return np.array([count(self.onsets or ()), count(self.excluded)])
 
     def checked(self, matches: Ints) -> list[str]:
         """What a report says of the lists. Ids that match nobody would pass for a healthy population."""
-        remarks, (onsets, excluded) = [], matches.tolist()
+        lists = {"table of onsets": self.onsets or (), "list to exclude": self.excluded}
+        for (name, listed), (found, stripped) in zip(lists.items(), matches.tolist(), strict=True):
+            if stripped and found < len(listed):
+                raise InputError(
+                    f"ids in the {name} have lost their leading zeros, as in a spreadsheet: "
+                    "spell the ids as the data does"
+                )
+        remarks, (onsets, excluded) = [], matches[:, 0].tolist()
         if self.onsets:
             if onsets < (1 - MAX_UNMATCHED_ONSETS) * len(self.onsets):
                 raise InputError(

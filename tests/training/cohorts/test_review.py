@@ -85,6 +85,17 @@ def test_ids_that_match_nobody_are_refused(review):
         drawn(people([]), review=review)
 
 
+def test_a_list_whose_ids_lost_their_leading_zeros_is_refused_though_most_match():
+    def check(review, ids):
+        return review.checked(review.matches(ids))
+
+    listed = ["1001", "1002", "907"]
+    for review in (Review(dict.fromkeys(listed, DAY)), Review(excluded=frozenset(listed))):
+        with pytest.raises(InputError, match="lost their leading zeros"):
+            check(review, ["1001", "1002", "0907"])
+        assert "All" in check(review, ["1001", "1002", "907", "0907"])[0]
+
+
 def test_targets_drawn_together_get_the_cohorts_that_they_get_alone():
     dataset = people([(0, ALZHEIMERS)], [(9, VASCULAR)], [], [])
     studies = [STUDY, STUDY.model_copy(update={"target": load_target("dementia")})]
