@@ -59,7 +59,12 @@ class NGrams(NamedTuple):
 
     def cross_entropy(self, tokens: Ints, nodes: Ints) -> Floats:
         """Bits a token under each order, end tokens included (Eq. 15)."""
-        return -np.log2(self.probabilities(tokens, nodes)).mean(axis=0)  # type: ignore[no-any-return]
+        return mean_bits(self.probabilities(tokens, nodes))
+
+
+def mean_bits(probabilities: Floats) -> Floats:
+    """Of each column. NumPy's own mean is several times slower on so few columns."""
+    return np.asarray(-np.einsum("pc->c", np.log2(probabilities)) / len(probabilities))
 
 
 # These steps avoid branches, with which Numba would count references to their arrays at every call.

@@ -37,9 +37,9 @@ BOOSTING = {
     "num_leaves": 8,
     "min_data_in_leaf": 50,
     "lambda_l2": 30,
-    "feature_fraction": 0.2,
+    "feature_fraction_bynode": 0.12,  # Sampling by tree would copy the sparse rows for each.
     "max_bin": 63,
-    "force_col_wise": True,
+    "force_row_wise": True,
     "num_threads": 1,
     "verbosity": -1,
 }

@@ -6,12 +6,12 @@ import numpy as np
 
 from zcor.models.compiled import Floats, Ints, kernel
 from zcor.models.predictability.mixture import STAGES, Reading, components, forecast, mixed
-from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, ROOT, NGrams
+from zcor.models.predictability.ngrams import BOUNDARY, FIRST_SYMBOL, ROOT, NGrams, mean_bits
 
 WEIGHING_TOKENS = 200_000
 ROWS_PER_STAGE = 5_000
 ROUNDS = 50
-RANKED = 10_000
+RANKED = 5_000
 """Ranking visits the whole alphabet, so it is done at no more than this many evenly spaced positions."""
 
 MISSED = 2**30
@@ -56,7 +56,7 @@ def assess(model: NGrams, weights: Floats, tokens: Ints, nodes: Ints) -> Accurac
     parts = components(model, reading)
     chances = np.column_stack((parts[:, : model.order], mixed(parts, weights, reading)))[diagnoses]
     with np.errstate(divide="ignore"):  # An n-gram cannot repeat a code that its alphabet lacks.
-        bits = -np.log2(chances).mean(axis=0)
+        bits = mean_bits(chances)
     places = ranks(model, weights, reading, _spread(diagnoses, RANKED))
     return Accuracy(np.append(bits, np.nan), (places < 1).mean(axis=0), (places < 5).mean(axis=0))
 

@@ -23,6 +23,9 @@ from zcor.training.predictability.survey import Tallies, survey
 from zcor.training.predictability.validation import Validation
 from zcor.training.reports.numbers import plain
 
+CODES_AT_ONCE = 10_000_000
+"""Levels are validated side by side as far as this allows, since each needs its own memory."""
+
 
 class Study(NamedTuple):
     results: dict[str, Any]
@@ -56,8 +59,10 @@ def run_study(
         )
 
     levels = population.distributions(tallies)
-    for place, level in enumerate(LEVELS):
-        levels[level] |= cross_validate(corpus, place, settings, progress)
+    with ThreadPoolExecutor(max(1, min(CODES_AT_ONCE // corpus.diagnoses, cpu_count()))) as threads:
+        validated = threads.map(partial(cross_validate, corpus, settings=settings), range(len(LEVELS)))
+        for found, level in zip(progress(validated, "Cross-validating", len(LEVELS)), LEVELS, strict=True):
+            levels[level] |= found
     results = {
         "simulated": dataset.simulated,
         "settings": asdict(settings),
@@ -74,10 +79,7 @@ def run_study(
     return Study(plain(results), statuses, corpus)
 
 
-def cross_validate(
-    corpus: Corpus, level: int, settings: StudySettings, progress: Progress = silent
-) -> dict[str, Any]:
+def cross_validate(corpus: Corpus, level: int, settings: StudySettings) -> dict[str, Any]:
     validation = Validation(corpus, level, settings)
-    folds = progress(range(FOLDS), f"Cross-validating {LEVELS[level]}", FOLDS)
     with ThreadPoolExecutor(min(cpu_count(), 4), "fold") as threads:
-        return validation.summarise([validation.run(fold, threads) for fold in folds])
+        return validation.summarise([validation.run(fold, threads) for fold in range(FOLDS)])
