@@ -18,6 +18,7 @@ from zcor.models.readers.tables.frames import JoinedSheet
 from zcor.models.readers.tables.parquet import ParquetSheet
 from zcor.models.readers.tables.sas import SasSheet
 from zcor.models.readers.tables.sheets import ROW, SAS_SUFFIXES, Sheet, simplified, suffix_of
+from zcor.models.records.numbering import Numbering, hashed
 
 Kind = Literal["text", "code", "date", "birth", "raw"]
 
@@ -208,15 +209,13 @@ def _is_binary(cells: pl.Series) -> bool:
 
 
 def _trimmed(cells: pl.Series) -> pl.Series:
-    runs = (
-        cells.rle().struct["value"].drop_nulls()
-    )  # Fewer to look at: a patient's rows are usually together.
-    if not ((runs.str.strip_chars() == runs).all() and (runs != "").all()):
+    distinct = cells.gather(Numbering().add(hashed(cells))[1]).drop_nulls()
+    if not ((distinct.str.strip_chars() == distinct).all() and (distinct != "").all()):
         cells = cells.str.strip_chars().replace("", None)
-        runs = cells.drop_nulls()
-    if len(runs) and runs[0].endswith('"'):  # `="007"` keeps a spreadsheet from dropping the zeros.
+        distinct = cells.drop_nulls()
+    if len(distinct) and distinct[0].endswith('"'):  # `="007"` keeps a spreadsheet from dropping the zeros.
         return cells.str.replace('^=?"(.*)"$', "${1}").replace("", None)
-    if len(runs) and runs[0].endswith(".0") and runs.str.contains(r"^-?[0-9]+\.0$").all():
+    if len(distinct) and distinct[0].endswith(".0") and distinct.str.contains(r"^-?[0-9]+\.0$").all():
         return cells.str.strip_suffix(".0")  # Whole numbers, as pandas writes them once one is missing.
     return cells
 
