@@ -1,1 +1,1 @@
-"""Speed, memory and accuracy measurements. `python -m benchmarks` writes docs/performance.md."""
+"""Speed, memory and accuracy measurements. `python -m benchmarks` runs those of speed."""

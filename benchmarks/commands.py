@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from benchmarks.harness import WORK, ZCOR, Result, Usage, run, run_peer, simulated
+from benchmarks.harness import PEER_SCRIPTS, WORK, ZCOR, Result, Usage, run, run_peer, simulated
 from benchmarks.results import record
 from tests.servers import Server
 
 PATIENT = Path(__file__).parents[1] / "examples" / "patient.json"
 POLARS = "Polars reads and sorts"
+SCRIPT = "A plain Polars and LightGBM script"
 RUNS = 4  # Of Polars and of `zcor score` alike. The best counts.
 
 
@@ -37,10 +38,11 @@ class Cohort(NamedTuple):
 
 
 USUAL = Cohort(729_018)  # The paper's cohort, for which the goals are set.
+SMALL = Cohort(15_000)
 TENTH = Cohort(USUAL.patients // 10)
 TENFOLD = Cohort(USUAL.patients * 10)
 SIZES = {
-    "small": Cohort(15_000),
+    "small": SMALL,
     "tenth": TENTH,
     "sparse": Cohort(TENTH.patients, 12, ("--use", 0.2)),
     "long": Cohort(TENTH.patients, 500, ("--use", 8.6)),
@@ -67,6 +69,23 @@ def rows(
     yield Result(f"{work}: peak memory", str(cohort), usage.peak_bytes, limit=memory, unit="B")
 
 
+@cache
+def plain_script(cohort: Cohort) -> float:
+    script = PEER_SCRIPTS / "plain_training.py"
+    return min(run(sys.executable, script, cohort.folder()).wall_seconds for _ in range(2))
+
+
+def beside_the_script(
+    work: str, cohort: Cohort, usage: Usage, times: float = 1, memory: float | None = None
+) -> Iterator[Result]:
+    """Only the small cohort has a peer, since the script holds every row in memory."""
+    if cohort.patients > SMALL.patients:
+        yield from rows(work, cohort, usage)
+        return
+    yield Result(work, str(cohort), usage.wall_seconds, plain_script(cohort), SCRIPT, 1 / times)
+    yield Result(f"{work}: peak memory", str(cohort), usage.peak_bytes, limit=memory, unit="B")
+
+
 class Commands:
     """One method for each of `PARTS`. They share a scratch folder, with a store."""
 
@@ -82,12 +101,12 @@ class Commands:
     def fit(self, cohort: Cohort) -> Usage:
         name = f"m{len(self.trained)}"
         self.trained.append(cohort)
-        return self.zcor("train", cohort.folder(), "--name", name, "--horizons", 1)
+        return self.zcor("train", cohort.folder(), "--name", name)
 
     def model(self) -> tuple[str, str]:
         """The option that picks this run's model from the most patients: it has the most states and trees."""
         if not self.trained:
-            self.fit(SIZES["small"])
+            self.fit(SMALL)
         return "--model", f"m{self.trained.index(max(self.trained))}"
 
     def score_file(self, cohort: Cohort, *options: str, flags: Sequence[str] = ()) -> Usage:
@@ -99,7 +118,7 @@ class Commands:
     def start(self) -> Iterator[Result]:
         """From empty caches, as after an install."""
         caches = {name: str(self.folder / "cache") for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")}
-        for size, limit in (("first start: compiles and trains", 120), ("later start", 3)):
+        for size, limit in (("first start: compiles and trains", 25), ("later start", 3)):
             server = Server(self.folder / "empty", self.folder / "server", "--demo")
             server.environment |= caches
             began = time.perf_counter()
@@ -132,7 +151,12 @@ class Commands:
         yield from rows("`zcor check`", cohort, self.zcor("check", cohort.folder()))
 
     def train(self, cohort: Cohort) -> Iterator[Result]:
-        yield from rows("`zcor train`", cohort, self.fit(cohort), times_polars=60, memory=8e9)
+        usage = self.fit(cohort)
+        if cohort == USUAL:
+            yield Result("`zcor train`", str(cohort), usage.wall_seconds, limit=90)
+            yield Result("`zcor train`: peak memory", str(cohort), usage.peak_bytes, limit=8e9, unit="B")
+        else:
+            yield from beside_the_script("`zcor train`", cohort, usage, times=2, memory=1.2e9)
 
     def score(self, cohort: Cohort) -> Iterator[Result]:
         usage = self.scored[cohort] = self.score_file(cohort)
@@ -160,12 +184,12 @@ class Commands:
     def evaluate(self, cohort: Cohort) -> Iterator[Result]:
         with TemporaryDirectory(dir=self.folder) as output:
             usage = self.zcor("evaluate", cohort.folder(), *self.model(), "--output", output)
-        yield from rows("`zcor evaluate`", cohort, usage)
+        yield from beside_the_script("`zcor evaluate`", cohort, usage)
 
     def predictability(self, cohort: Cohort) -> Iterator[Result]:
         with TemporaryDirectory(dir=self.folder) as output:
             usage = self.zcor("predictability", cohort.folder(), "--output", output)
-        yield from rows("`zcor predictability`", cohort, usage)
+        yield from beside_the_script("`zcor predictability`", cohort, usage)
 
 
 def measure(
@@ -178,7 +202,7 @@ def measure(
         if "start" in parts:
             yield from commands.start()
         for part in (part for part in PARTS[1:] if part in parts):
-            list(getattr(commands, part)(SIZES["small"]))  # Untimed, so that no row includes compilation.
+            list(getattr(commands, part)(SMALL))  # Untimed, so that no row includes compilation.
             for cohort in cohorts:
                 yield from getattr(commands, part)(cohort)
 

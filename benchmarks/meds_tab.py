@@ -2,20 +2,21 @@
 
     python -m benchmarks.meds_tab [--delphi FOLDER] [--patients N] [--trials N]
 
-`--patients 0` leaves the simulator out. No figure from it is clinical evidence. On a first run, zcor's CPU
-time includes compiling its kernels.
+`--patients 0` leaves the simulator out. No figure from it is clinical evidence.
+Both sides are also timed on it.
 """
 
 import argparse
-import time
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from joblib import cpu_count
 
 from benchmarks.delphi import TARGETS
-from benchmarks.harness import WORK, peer_python, run, simulated
+from benchmarks.harness import WORK, ZCOR, peer_python, run, simulated
 from benchmarks.meds_tab_inputs import WINDOWS, check_counts, write_inputs
 from zcor.models.icd.targets import Target
 from zcor.models.readers.dataset import open_dataset
@@ -29,7 +30,6 @@ from zcor.training.risk.fitting import fit_model
 from zcor.training.risk.settings import TrainingSettings, read_settings
 
 REQUIREMENTS = ["meds-tab==0.2.0"]
-ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 MAX_ROWS = 40_000
 TUNING_SHARE = 0.2
 # Narrower than MEDS-Tab's own space, where most draws leave hardly a code or learn too slowly to finish.
@@ -44,7 +44,7 @@ SEARCH = (
 
 
 def meds_tab(learning, judged, trials, folder):
-    """MEDS-Tab's risk for each judged row, and the CPU seconds of its commands."""
+    """MEDS-Tab's risk for each judged row, and the seconds that its commands take on every core."""
     python = peer_python("meds-tab", REQUIREMENTS)
     # Another seed than the one that chose the held-out patients.
     tuning = split_patients(learning.histories.ids, 1000).draw[learning.rows.patient] < TUNING_SHARE
@@ -53,7 +53,7 @@ def meds_tab(learning, judged, trials, folder):
 
     def command(name, data, *options):
         places = f"input_dir={folder / data}", f"output_dir={folder / 'output'}"
-        return run(python.with_name(f"meds-tab-{name}"), *options, *places, env=ONE_THREAD).cpu_seconds
+        return run(python.with_name(f"meds-tab-{name}"), *options, *places).wall_seconds
 
     features = (
         f"tabularization.window_sizes=[{','.join(WINDOWS)}]",
@@ -73,6 +73,7 @@ def meds_tab(learning, judged, trials, folder):
         *features,
         *SEARCH,
         "model_launcher=xgboost",
+        f"model_launcher.model.nthread={cpu_count()}",
         "task_name=onset",
         f"input_tabularized_cache_dir={folder / 'output/tabularize'}",
         f"input_label_cache_dir={folder / 'labels/time-series'}",
@@ -91,14 +92,14 @@ def meds_tab(learning, judged, trials, folder):
 
 
 def compare(label, dataset, study, trials):
+    """Prints both AUCs, and gives MEDS-Tab's seconds."""
     settings = TrainingSettings(study=study, max_rows=MAX_ROWS)
     requests = [settings.requests(part)[-1] for part in ("development", "test")]
     learning, held_out = draw_cohorts(dataset, study, settings.seed, requests)
 
-    start = time.process_time()
     model = fit_model({"screening": learning}, settings)
     judged = answerable(model, held_out.known())
-    ours, our_seconds = score_rows(model, judged).score[:, 0], time.process_time() - start
+    ours = score_rows(model, judged).score[:, 0]
     with TemporaryDirectory(dir=WORK) as folder:
         theirs, their_seconds = meds_tab(learning.known(), judged, trials, Path(folder))
 
@@ -108,10 +109,16 @@ def compare(label, dataset, study, trials):
     lead = Estimate.of(our_auc - their_auc)
     print(
         f"| {label} | {sample.patients(sample.case)} | {our_auc[0]:.3f} | {their_auc[0]:.3f} "
-        f"| {lead.value:+.3f} ({lead.low:+.3f} to {lead.high:+.3f}) "
-        f"| {our_seconds:.0f} | {their_seconds:.0f} |",
+        f"| {lead.value:+.3f} ({lead.low:+.3f} to {lead.high:+.3f}) |",
         flush=True,
     )
+    return their_seconds
+
+
+def time_training(folder):
+    """The whole command, from the tables to the report. MEDS-Tab is handed its cohort and labels."""
+    with TemporaryDirectory(dir=WORK) as store:
+        return run(ZCOR, "train", folder, "--horizons", 5, "--store", store).wall_seconds
 
 
 def main():
@@ -123,11 +130,14 @@ def main():
     arguments = parser.parse_args()
 
     WORK.mkdir(exist_ok=True)
-    print("| Data | Held-out cases | zcor | MEDS-Tab | Difference (95% interval) ", end="")
-    print("| zcor CPU s | MEDS-Tab CPU s |\n" + "|---" * 7 + "|", flush=True)
+    print("| Data | Held-out cases | zcor | MEDS-Tab | Difference (95% interval) |\n" + "|---" * 5 + "|")
     if arguments.patients:
-        with open_dataset(str(simulated(arguments.patients, "--seed", 11))) as dataset:
-            compare("Simulator, dementia", dataset, read_settings(horizons=(5,)).study, arguments.trials)
+        folder, study = simulated(arguments.patients, "--seed", 11), read_settings(horizons=(5,)).study
+        with open_dataset(str(folder)) as dataset:
+            theirs = compare("Simulator, dementia", dataset, study, arguments.trials)
+        print(
+            f"`zcor train` took {time_training(folder):.1f} s, and MEDS-Tab {theirs:.1f} s.", file=sys.stderr
+        )
     if arguments.delphi:
         with open_dataset(arguments.delphi) as dataset:
             for name in arguments.delphi_targets:

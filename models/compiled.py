@@ -26,7 +26,7 @@ _IMPORT = re.compile(rb"^from zcor\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, so threads can work on separate shards."""
-    compiled: Any = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled: Any = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # No cache folder is writable, so it compiles in memory.
         compiled._cache = saved = FunctionCache(function)
         # Numba's own stamp is of the kernel's file alone, and misses a change to what it takes from another.

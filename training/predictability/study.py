@@ -61,8 +61,8 @@ def run_study(
     levels = population.distributions(tallies)
     with ThreadPoolExecutor(max(1, min(CODES_AT_ONCE // corpus.diagnoses, cpu_count()))) as threads:
         validated = threads.map(partial(cross_validate, corpus, settings=settings), range(len(LEVELS)))
-        for found, level in zip(progress(validated, "Cross-validating", len(LEVELS)), LEVELS, strict=True):
-            levels[level] |= found
+        for place, figures in enumerate(progress(validated, "Cross-validating", len(LEVELS))):
+            levels[LEVELS[place]] |= figures
     results = {
         "simulated": dataset.simulated,
         "settings": asdict(settings),
