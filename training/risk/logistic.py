@@ -16,6 +16,8 @@ def logistic(
     least: float = -np.inf,
 ) -> Floats:
     """A coefficient for each column, at least `least` and drawn towards `prior`, then the intercept."""
+    if not weight @ case:  # As in the first year of a long horizon, in a small cohort.
+        return np.append(prior, -np.log(2 * len(case)))
     weight = weight * np.count_nonzero(case) / (weight @ case)  # The cases set how much evidence there is.
     mean = weight @ columns / weight.sum()
     design = np.column_stack([columns - mean, np.ones(len(columns))])

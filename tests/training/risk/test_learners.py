@@ -50,6 +50,18 @@ def test_the_linear_kernels_equal_dense_algebra(seed):
     assert _weigh(*member, *terms, dense.astype(np.float32)) == pytest.approx(log_odds[:, 0], abs=1e-5)
 
 
+@pytest.mark.parametrize(("cases", "term_count"), [(0, 2), (1, 2), (20, 0)])
+def test_a_regression_on_next_to_nothing_gives_a_low_risk(cases, term_count):
+    size = 200
+    terms = Terms(
+        np.zeros(size + 1, np.int64), np.zeros(0, np.int32), np.zeros((0, ASPECT_COUNT), np.float32)
+    )
+    task = Task.classifying(np.arange(size) < cases, np.ones(size), np.arange(size) % FOLDS)
+    member, output = fit_regression("linear", ["constant"], np.ones((size, 1)), terms, term_count, task)
+    assert expit(member.weights.sum()) == pytest.approx(cases / size, abs=0.002)
+    assert np.isfinite(output).all() and not member.term_weights.any()
+
+
 def test_a_regression_finds_a_rare_strong_term_beside_a_feature():
     random, size = np.random.default_rng(0), 40_000
     present, age = random.random((size, 50)) < 0.02, random.normal(70, 10, (size, 1))
