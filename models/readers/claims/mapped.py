@@ -70,13 +70,10 @@ def _diagnoses(section: DiagnosisMap, table: Table, order: Order, remarks: Remar
     system = section.system if named else _column("system", str(section.system))
     statuses = [_column(section.status, section.status)] if section.status else []
     keep = RowFilter(statuses, partial(confirmed, statuses, remarks))
-    others = {
-        str(header).lower() for header in (section.patient_id, section.system, section.status, *section.date)
-    }
+    others = section.patient_id, section.system, section.status, *section.date
     codes = [
         CodeColumn(_column(f"code {header}", header, "code"), system)
-        for header in _matching(table, section.codes)
-        if header.strip().lower() not in others
+        for header in _matching(table, section.codes, others)
     ]
     yield from read_diagnoses(table, _id(section), dates, codes, order, keep)
 
@@ -87,7 +84,8 @@ def _events(kind: str, section: EventMap, table: Table, order: Order, remarks: R
     headers = {name: header for name in (*others, "status") if (header := getattr(section, name))}
     beside = [_column(name, header, FIELD_KINDS.get(name, "text")) for name, header in headers.items()]
     day, written = pl.coalesce(date.name for date in dates), getattr(section, label)
-    named = [] if written[0] in SETTINGS else _matching(table, written)
+    taken = section.patient_id, *section.date, *headers.values()
+    named = [] if written[0] in SETTINGS else _matching(table, written, taken)
     labels = [_column(f"{label} {header}", header, FIELD_KINDS.get(label, "text")) for header in named]
     for rows in event_rows(kind, table, [_id(section), *dates, *labels, *beside], order, remarks):
         frame = rows.frame
@@ -115,13 +113,15 @@ def _joined(path: Path, section: DiagnosisMap | EventMap) -> list[Table]:
     return [table.joined(other, key) for table in tables]
 
 
-def _matching(table: Table, patterns: Sequence[str]) -> list[str]:
+def _matching(table: Table, patterns: Sequence[str], taken: Sequence[str | None]) -> list[str]:
+    """A wildcard passes over the `taken` columns, as `DX*` must over a `DX_STATUS`."""
+    others = {simplified(header) for header in taken if header}
     headers: dict[str, None] = {}
     for pattern in patterns:
         matches = [
             name
             for name in table.header
-            if fnmatchcase(name.strip().lower(), pattern.lower())
+            if (fnmatchcase(name.strip().lower(), pattern.lower()) and simplified(name) not in others)
             or (simplified(name) == simplified(pattern) and "*" not in pattern)
         ]
         if not matches:

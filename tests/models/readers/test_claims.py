@@ -107,3 +107,20 @@ def test_a_wrong_column_map_names_its_fault(tmp_path, old, new, cause):
     options["column_map"].write_text(options["column_map"].read_text().replace(old, new))
     with pytest.raises(InputError, match=cause):
         read(folder, **options)
+
+
+def test_a_wildcard_passes_over_columns_that_the_map_names_otherwise(tmp_path):
+    write_tables(
+        tmp_path,
+        members="M,SEX,BORN\n p1,F,1940-01-01",
+        claims="M,Dx Date,DX1,Dx Status,RX1,Rx Date\n p1,2019-01-02,I10,confirmed,Aricept,2019-01-03",
+    )
+    claims = 'files = "claims.csv", patient_id = "M"'
+    (layout := tmp_path / "map.toml").write_text(f"""
+        patients = {{ files = "members.csv", patient_id = "M", sex = "SEX", birth_date = "BORN" }}
+        diagnoses = {{ {claims}, date = "DX_DATE", codes = "DX*", status = "DX_STATUS" }}
+        prescriptions = {{ {claims}, date = "RX_DATE", drug = "RX*" }}
+    """)
+    (patient,) = read(tmp_path, column_map=layout)
+    assert (patient["diagnoses"], patient["left_out"]) == ([("2019-01-02", "I10")], [])
+    assert patient["drugs"] == [("2019-01-03", "Aricept")]
