@@ -32,10 +32,10 @@ def atomically(destination: Path, shared: bool = False) -> Iterator[Path]:
     with scratch_folder(destination.parent) as folder:
         draft = folder / f"draft-{destination.name}"
         yield draft
-        if not shared:
-            with suppress(PermissionError):  # Some file systems have no modes.
-                draft.chmod(draft.stat().st_mode & 0o7700)
         for path in (*draft.rglob("*"), draft):
+            if not shared:
+                with suppress(PermissionError):  # Some file systems have no modes.
+                    path.chmod(path.stat().st_mode & 0o7700)
             _sync(path)
         draft.replace(destination)
         _sync(destination.parent)

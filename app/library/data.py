@@ -87,6 +87,7 @@ class Data:
         *,
         quiet: bool = False,
         training: bool = False,
+        uses_as_of: bool = True,
         kinds: Collection[str] | None = None,
         cluster: str | None = None,
     ) -> AbstractContextManager["Dataset"]:
@@ -96,7 +97,8 @@ class Data:
         day = _day(as_of)
         if self._held is None or (training and self._holds_out()):
             options = replace(self._options, as_of=day or self._options.as_of, training=training, kinds=kinds)
-            return _staged(self._source, replace(options, cluster=cluster or options.cluster), quiet)
+            options = replace(options, uses_as_of=uses_as_of, cluster=cluster or options.cluster)
+            return _staged(self._source, options, quiet)
         if day is not None and self.labels:
             raise InputError("the labels give each prediction's time, so as_of cannot be given too")
         return nullcontext(self._held if day is None else self._held.at(day))

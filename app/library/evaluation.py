@@ -44,7 +44,7 @@ def set_threshold(
     artifact: Artifact, store: Store, data: Data, judged: Scope, rule: Mapping[str, Any], cluster: str | None
 ) -> Model:
     _refuse_demo(store, "a new threshold")
-    with data.open(cluster=cluster) as dataset:
+    with data.open(uses_as_of=False, cluster=cluster) as dataset:
         if dataset.fingerprint == artifact.manifest.details["data"]["fingerprint"]:
             judged = replace(judged, held_out=True)
         evaluation = Evaluation(artifact, dataset, judged, progress_bar, cluster)

@@ -82,7 +82,7 @@ class Model(Scoring):
 
         data, names = groupings(data, by)
         judged = scope(held_out, since, until, names, self._review(data, onsets, exclude))
-        with data.open(cluster=cluster) as dataset:
+        with data.open(uses_as_of=False, cluster=cluster) as dataset:
             evaluation = Evaluation(self._artifact, dataset, judged, progress_bar, cluster)
         return EvaluationReport(evaluation, self._store)
 
@@ -104,7 +104,7 @@ class Model(Scoring):
 
         data = as_data(data)
         judged = scope(held_out, since, until, (), self._review(data, onsets, exclude))
-        with data.open(cluster=cluster) as dataset:
+        with data.open(uses_as_of=False, cluster=cluster) as dataset:
             files = compare_models(self._artifact, other._artifact, dataset, judged, progress_bar, cluster)
         return comparison_report(files)
 

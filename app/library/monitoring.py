@@ -97,7 +97,7 @@ def monitor(
     versions = issued.rows.select("model", "scored").unique().filter("scored")["model"]
     learnt = _learnt(open_store(store, demo), sorted(versions), target)
     definitions = _definitions(learnt, onsets, exclude, date_order or data.date_order)
-    with data.open() as dataset:
+    with data.open(uses_as_of=False) as dataset:
         watched = Monitor(
             issued,
             definitions,

@@ -67,8 +67,12 @@ class Scoring:
         data, output, tally = as_data(data), Path(output), _Tally(self._scorers)
         if meds is not None and len(self._scorers) > 1:
             raise InputError("MEDS predictions have no column for the model, so --meds takes only one")
-        if parts and (meds is not None or output.exists()):
-            raise InputError("--parts needs an --output that does not exist yet, and cannot go with --meds")
+        if parts and meds is not None:
+            raise InputError("--parts cannot go with --meds")
+        if parts and output.exists():
+            raise InputError("--parts needs an --output that does not exist yet")
+        if output.is_dir():
+            raise InputError(f"{output} is a folder: remove it, or choose another --output")
         horizons = self._scorers[0].model.horizons
         writer = writer_for(output) if meds is None else meds_writer(output, meds, horizons, data.labels)
         if data.path is not None:

@@ -65,7 +65,7 @@ def train(
         log.warning(warning)
 
     trained, earlier = [], models.names("risk") if len(names) > 1 else []
-    with data.open(training=True, cluster=cluster) as dataset:
+    with data.open(training=True, uses_as_of=False, cluster=cluster) as dataset:
         orders = [Order(*each, groups) for each in zip(names, chosen, reviews, strict=True)]
         for artifact, summary in train_several(dataset, models, orders, progress_bar, cluster):
             log.warning("\n".join([f"\n{artifact.manifest.name}"] * (len(names) > 1) + summary))

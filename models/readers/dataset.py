@@ -150,7 +150,7 @@ def _stage(data: Source, options: ReadOptions, progress: Progress, spill: Spill)
     as_of = to_day(options.as_of) if isinstance(options.as_of, date) else options.as_of
     today = options.today or date.today()
     timing = Timing(as_of, to_day(today), shifted=calendar.present() > to_day(date.today()))
-    if as_of is None and not options.training and stager.with_as_of < len(stager.patients):
+    if as_of is None and options.uses_as_of and stager.with_as_of < len(stager.patients):
         default = "each patient's last diagnosis" if timing.shifted else f"today, {today}"
         remarks.note(f"Where the data gives no as_of, it is {default}.")
     remarks.count(

@@ -1,6 +1,6 @@
 """Tables of `patients`, `diagnoses` and perhaps other events: a folder, a workbook or one flat table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from zcor.models.readers.columns import (
 from zcor.models.readers.diagnoses import diagnosis_rows
 from zcor.models.readers.events import event_rows
 from zcor.models.readers.options import Order, ReadOptions
-from zcor.models.readers.people import death_rows, patient_rows
+from zcor.models.readers.people import death_dates, death_rows, patient_rows
 from zcor.models.readers.pieces import Batch, Reading, divided
 from zcor.models.readers.rows import Remarks, Rows
 from zcor.models.readers.tables.excel import sheet_names
@@ -41,6 +41,14 @@ def table_files(folder: Path, name: str) -> list[Path]:
     if len(entries) > 1:
         raise InputError(f"{folder} has both {entries[0].name} and {entries[1].name}; keep one")
     return tables_under(entries[0]) if entries and entries[0].is_dir() else entries
+
+
+def open_parts(folder: Path, name: str, columns: Collection[Column], bare_tabs: bool = False) -> list[Table]:
+    """Parts of different tables often have the same file names, so messages give the table's name too."""
+    return [
+        Table.open(file, columns, bare_tabs=bare_tabs, part_of="" if file.parent == folder else name)
+        for file in table_files(folder, name)
+    ]
 
 
 def tables_under(folder: Path) -> list[Path]:
@@ -100,20 +108,24 @@ def _read(
     flat, order, kept = patients is diagnoses, options.date_order, kept_columns(options.keep, patients)
     for table in patients:
         yield from patient_rows(table, order, kept)
-    readings = [Reading(table, [DIAGNOSIS_DATE], partial(_diagnoses, flat)) for table in diagnoses]
+    readings = [
+        Reading(table, [DIAGNOSIS_DATE, *death_dates(table)], partial(_diagnoses, flat))
+        for table in diagnoses
+    ]
     for kind, tables in others.items():
         dates = [column for column in EVENT_COLUMNS[kind] if column.kind == "date"]
         readings += [Reading(table, dates, partial(_events, kind)) for table in tables]
     yield from divided(readings, order, remarks)
 
-    for tables in (patients, [] if flat else diagnoses, *others.values()):
+    for kind, tables in {"patients": patients, "diagnoses": [] if flat else diagnoses, **others}.items():
         if len(tables) == 1 and tables[0].last_row == SPREADSHEET_ROWS:
             raise InputError(
                 f"{tables[0].label} ends at row {SPREADSHEET_ROWS:,}, where a spreadsheet "
                 "cuts off a longer table; use the original file, or Parquet"
             )
         if unread := {name: None for table in tables for name in table.unread()}:
-            remarks.note(f"Columns of {tables[0].label} that are not used: {', '.join(unread)}")
+            whole = tables[0].label if len(tables) == 1 else kind
+            remarks.note(f"Columns of {whole} that are not used: {', '.join(unread)}")
 
 
 def _diagnoses(flat: bool, table: Table, order: Order, remarks: Remarks) -> Iterator[Rows]:
@@ -128,7 +140,7 @@ def _events(kind: str, table: Table, order: Order, remarks: Remarks) -> Iterator
 
 def _tables(path: Path, name: str, columns: Sequence[Column]) -> list[Table]:
     if path.is_dir():
-        return [Table.open(file, columns) for file in table_files(path, name)]
+        return open_parts(path, name, columns)
     sheets = sheet_names(path) if suffix_of(path) == ".xlsx" else []
     return [Table.open(path, columns, sheet) for sheet in sheets if sheet.strip().lower().startswith(name)]
 

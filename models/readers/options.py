@@ -50,6 +50,8 @@ class ReadOptions:
     """MEDS labels. Each is scored as a patient of its own, at its prediction time."""
     training: bool = False
     """Leave out the patients whom the data itself holds out from training."""
+    uses_as_of: bool = True
+    """Training, evaluation and monitoring have index dates of their own."""
     keep: tuple[str, ...] = ()
     """The attributes to carry to the results, such as other columns of the patients' table."""
     kinds: Collection[str] | None = None

@@ -59,6 +59,10 @@ def death_rows(table: Table, order: Order) -> Iterator[Rows]:
             yield Rows("details", frame.filter(said), table.label)
 
 
+def death_dates(table: Table) -> list[Column]:
+    return [column for column in _death_columns(table) if column.kind == "date"]
+
+
 def birth_from_parts(*parts: pl.Expr) -> pl.Expr:
     """From year, month and day. As `birth_from`, it takes the middle of a year or a month."""
     year, month, day = (part.cast(pl.Int32, strict=False) for part in parts)

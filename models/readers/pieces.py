@@ -14,7 +14,7 @@ class Reading(NamedTuple):
 
     table: Table
     dates: Sequence[Column]
-    """Those that date its events."""
+    """Every column that `read` may take as dates."""
     read: Callable[[Table, Order, Remarks], Iterator[Rows]]
     """It may be pickled, and changes nothing but its arguments."""
 

@@ -11,7 +11,7 @@ import polars as pl
 from zcor.models.errors import InputError
 from zcor.models.readers.attributes import kept_columns, spelt_out
 from zcor.models.readers.claims.enrolment import ENROLMENT_COLUMNS, YEAR, observed_periods
-from zcor.models.readers.claims.events import DISPENSED, drug_rows, service_rows
+from zcor.models.readers.claims.events import DISPENSED, drug_rows, service_dates, service_rows
 from zcor.models.readers.folder import tables_under
 from zcor.models.readers.options import Order, ReadOptions
 from zcor.models.readers.pieces import Batch, Reading, divided
@@ -89,7 +89,9 @@ def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Batch]:
 
     services = options.needs(PROCEDURES) or options.needs(VISITS)
     readings = [Reading(table, DISPENSED[:1], _drugs) for table in drugs if options.needs(DRUGS)]
-    readings += [Reading(table, _DATES, partial(_claims, first_year, services)) for table in claims]
+    for table in claims:
+        dates = [*_DATES, *service_dates(table)] if services else _DATES
+        readings.append(Reading(table, dates, partial(_claims, first_year, services)))
     yield from divided(readings, options.date_order, remarks)
 
 

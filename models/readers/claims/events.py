@@ -36,19 +36,15 @@ def drug_rows(table: Table, patient_id: Column, order: Order, standing: RowFilte
 
 def service_rows(table: Table, patient_id: Column, order: Order, standing: RowFilter) -> Iterator[Rows]:
     """A stay is a visit on its first day. A procedure without a date of its own has the claim's last."""
-    found = {name: at for name in table.names if (at := _PROCEDURE.fullmatch(name))}
+    found = _procedure_columns(table)
     if not (found or table.has(_DRG) or table.has(_TYPE) or table.has(_REVENUE_CENTRE)):
         return
-    own_dates = {
-        name: [f"prcdrdt{at[1] or at[2]}", f"srgclprcdrprfrm{at[2]}dt"] for name, at in found.items()
-    }
-    dates = [*_BEGUN, *_SERVED, *(header for headers in own_dates.values() for header in headers)]
     columns = [patient_id, _DRG, _TYPE, _REVENUE_CENTRE, *standing.columns, *map(Column, found)]
-    for batch in table.read([*columns, *(Column(name, kind="date") for name in set(dates))], order):
+    for batch in table.read([*columns, *service_dates(table)], order):
         frame = standing.apply(batch)
         served = (*_SERVED, *_BEGUN[3:], *_BEGUN)
         days = {
-            name: _first(frame, served if "hcpcs" in name else (*own_dates[name], *served[len(_SERVED) :]))
+            name: _first(frame, served if "hcpcs" in name else (*found[name], *served[len(_SERVED) :]))
             for name in found
         }
         stay = _is_stay(frame)
@@ -70,6 +66,20 @@ def service_rows(table: Table, patient_id: Column, order: Order, standing: RowFi
                 urgent.select("patient_id", date=_first(frame, served), setting=pl.lit("emergency"))
             )
         yield Rows(VISITS, pl.concat(visits).unique(maintain_order=True), table.label)
+
+
+def service_dates(table: Table) -> list[Column]:
+    own = (header for headers in _procedure_columns(table).values() for header in headers)
+    return [Column(name, kind="date") for name in dict.fromkeys((*_BEGUN, *_SERVED, *own))]
+
+
+def _procedure_columns(table: Table) -> dict[str, list[str]]:
+    """Each with the headers that its own date may have."""
+    return {
+        name: [f"prcdrdt{at[1] or at[2]}", f"srgclprcdrprfrm{at[2]}dt"]
+        for name in table.names
+        if (at := _PROCEDURE.fullmatch(name))
+    }
 
 
 def _is_stay(claims: pl.DataFrame) -> pl.Expr:

@@ -10,7 +10,7 @@ from zcor.models.errors import InputError
 from zcor.models.readers.attributes import kept_columns, spelt_out
 from zcor.models.readers.diagnoses import confirmed
 from zcor.models.readers.fhir.snomed import load_snomed_map
-from zcor.models.readers.folder import table_files
+from zcor.models.readers.folder import open_parts, table_files
 from zcor.models.readers.omop import events, schema
 from zcor.models.readers.omop.conditions import STAY_CONCEPTS, Conditions, at_discharge, discharges, firm
 from zcor.models.readers.omop.vocabulary import (
@@ -63,7 +63,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, options: ReadOptions, remarks: Remarks) -> Iterator[Rows]:
     def tables(name: str, columns: Sequence[Column]) -> list[Table]:
         # Athena's vocabulary files leave the quotation marks in names unescaped.
-        return [Table.open(file, columns, bare_tabs=name == "concept") for file in table_files(path, name)]
+        return open_parts(path, name, columns, bare_tabs=name == "concept")
 
     return _read(tables, options, remarks)
 

@@ -32,8 +32,8 @@ _END_BYTES = 1 << 14
 class DelimitedSheet:
     """With `bare_tabs`, quotation marks are ordinary text in a tab-separated file whose header has none."""
 
-    def __init__(self, path: Path, known: Collection[str], bare_tabs: bool) -> None:
-        self.label, self._path = path.name, path
+    def __init__(self, path: Path, label: str, known: Collection[str], bare_tabs: bool) -> None:
+        self.label, self._path = label, path
         head = next(text_blocks(path, 1 << 18), b"")
         if b"\0" in head:
             raise InputError(f"{self.label} is not UTF-8 text; save it as CSV UTF-8")

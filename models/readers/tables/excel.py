@@ -24,10 +24,15 @@ class ExcelSheet:
     """Without a name, the table is every sheet that has the best header, since long ones get split."""
 
     def __init__(
-        self, path: Path, known: Collection[str], name: str | None, only: Collection[Sequence[str]] = ()
+        self,
+        path: Path,
+        label: str,
+        known: Collection[str],
+        name: str | None,
+        only: Collection[Sequence[str]] = (),
     ) -> None:
         """`only` has the headers of each column to keep, best first. Sheets may then differ in the rest."""
-        self.label = f"{path.name}, sheet {name}" if name else path.name
+        self.label = f"{label}, sheet {name}" if name else label
         _check_size(path)
         found, book = [], fastexcel.read_excel(path)  # Once, since each opening parses every sheet's text.
         for cells in filter(

@@ -16,8 +16,8 @@ STRETCH_ROWS = 4_000_000
 
 
 class ParquetSheet:
-    def __init__(self, path: Path) -> None:
-        self.label, self._path = path.name, path
+    def __init__(self, path: Path, label: str) -> None:
+        self.label, self._path = label, path
         self._firsts: range | None = None
         with self._readable():
             schema = self._scan().collect_schema()

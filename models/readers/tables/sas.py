@@ -14,8 +14,8 @@ BATCH_ROWS = 1_000_000
 
 
 class SasSheet:
-    def __init__(self, path: Path) -> None:
-        self.label, self._path = path.name, path
+    def __init__(self, path: Path, label: str) -> None:
+        self.label, self._path = label, path
         self.header: Sequence[str] = self._read(metadataonly=True)[1].column_names
 
     def batches(self, places: Sequence[int]) -> Iterator[pl.DataFrame]:

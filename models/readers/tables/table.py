@@ -52,18 +52,22 @@ class Table:
 
     @staticmethod
     def open(
-        path: Path, expected: Collection[Column], sheet: str | None = None, bare_tabs: bool = False
+        path: Path,
+        expected: Collection[Column],
+        sheet: str | None = None,
+        bare_tabs: bool = False,
+        part_of: str = "",
     ) -> "Table":
-        """`expected` tells the header from any title above it."""
+        """`expected` tells the header from any title above it. `part_of` names its table in messages."""
         known = {name for column in expected for name in column.headers}
-        path = path.absolute()
+        path, label = path.absolute(), f"{part_of} ({path.name})" if part_of else path.name
         if suffix_of(path) == ".parquet":
-            return Table(ParquetSheet(path), path)
+            return Table(ParquetSheet(path, label), path)
         if suffix_of(path) in SAS_SUFFIXES:
-            return Table(SasSheet(path), path)
+            return Table(SasSheet(path, label), path)
         if suffix_of(path) == ".xlsx":
-            return Table(ExcelSheet(path, known, sheet))
-        return Table(DelimitedSheet(path, known, bare_tabs), path)
+            return Table(ExcelSheet(path, label, known, sheet))
+        return Table(DelimitedSheet(path, label, known, bare_tabs), path)
 
     @property
     def is_whole(self) -> bool:
@@ -97,7 +101,8 @@ class Table:
         if suffix_of(path) != ".xlsx":
             return Table.open(path, columns)
         headers = [column.headers for column in columns]
-        return Table(ExcelSheet(path, {name for each in headers for name in each}, None, only=headers))
+        known = {name for each in headers for name in each}
+        return Table(ExcelSheet(path, path.name, known, None, only=headers))
 
     def has(self, column: Column) -> bool:
         return any(header in self.names for header in column.headers)

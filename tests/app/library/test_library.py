@@ -4,7 +4,9 @@ import logging
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -121,6 +123,7 @@ def test_parts_hold_the_rows_of_the_single_file(model, tmp_path, ending):
     model.write_scores(data, folder := tmp_path / f"scores.{ending}", parts=True, **options)
     first, second = sorted(folder.iterdir())
     assert second.name == f"part-000001.{ending}" and folder.stat().st_mode & 0o777 == 0o700
+    assert second.stat().st_mode & 0o777 == 0o600
     if ending == "parquet":
         assert pl.read_parquet(folder).equals(pl.read_parquet(whole))
     else:
@@ -128,6 +131,8 @@ def test_parts_hold_the_rows_of_the_single_file(model, tmp_path, ending):
         assert lines == whole.read_text().splitlines()
     with pytest.raises(zcor.InputError, match="does not exist yet"):
         model.write_scores(data, folder, parts=True, **options)
+    with pytest.raises(zcor.InputError, match="is a folder"):
+        model.write_scores(data, folder, **options)
     assert sorted(tmp_path.iterdir()) == [folder, whole]
 
 
@@ -192,6 +197,21 @@ def test_an_evaluation_s_predictions_give_its_metrics(model, simulated_folder, t
     assert json.loads(page.with_suffix(".json").read_text()) == report.results
     assert report._repr_html_().count("<") == 2  # The frame's tags: the page is inside an attribute.
     assert "S1-" not in f"{data!r}{model!r}{report!r}{report._repr_html_()}"
+
+
+def test_a_default_as_of_is_not_mentioned_where_it_means_nothing(model, tmp_path, caplog):
+    (tmp_path / "one.csv").write_text("patient_id,sex,birth_date,date,code\na,F,1940-01-01,2020-01-01,I10")
+    with caplog.at_level(logging.WARNING, "zcor.library"):
+        for judge in (
+            model.evaluate,
+            partial(model.compare, model),
+            partial(model.with_threshold, share=0.1),
+        ):
+            with suppress(zcor.ZcorError):  # One patient is too few, but is read first.
+                judge(tmp_path / "one.csv")
+        assert caplog.text.count("Read the tables") == 3 and "no as_of" not in caplog.text
+        model.score(tmp_path / "one.csv")
+    assert "no as_of" in caplog.text
 
 
 def test_a_study_keeps_ids_as_they_are_and_saves_no_formula(tmp_path):

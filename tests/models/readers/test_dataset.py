@@ -84,12 +84,12 @@ def require_current(data, **options):
         dataset.require_current()
 
 
-def test_training_is_not_told_of_a_default_as_of():
+def test_a_default_as_of_is_told_only_where_it_is_used():
     data = {
         "patients": pl.DataFrame({"id": ["a"], "sex": "F", "dob": date(1940, 1, 2)}),
         "diagnoses": pl.DataFrame({"id": ["a"], "date": date(2019, 7, 1), "code": "I10"}),
     }
-    assert "no as_of" in remarks(data) and "no as_of" not in remarks(data, training=True)
+    assert "no as_of" in remarks(data) and "no as_of" not in remarks(data, uses_as_of=False)
 
 
 def test_a_feed_that_has_stopped_is_not_scored():

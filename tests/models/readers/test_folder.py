@@ -185,3 +185,15 @@ def test_a_fault_of_the_file_names_its_cause(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=cause) as caught:
         read(tmp_path)
     assert "SECRET" not in str(caught.value)
+
+
+def test_messages_about_a_part_name_its_table(tmp_path):
+    write_tables(tmp_path, patients="patient_id,sex,birth_date\n a,F,1940-01-01")
+    rows = "patient_id,date,code,ward\n a,2020-01-01,I10,north"
+    write_tables(tmp_path / "diagnoses", part0=rows)
+    assert "Columns of diagnoses (part0.csv) that are not used: ward" in remarks(tmp_path)
+    write_tables(tmp_path / "diagnoses", part1=rows)
+    assert "Columns of diagnoses that are not used: ward" in remarks(tmp_path)
+    (tmp_path / "diagnoses/part2.parquet").write_text("cut short")
+    with pytest.raises(InputError, match=r"diagnoses \(part2.parquet\) is not a readable"):
+        remarks(tmp_path)

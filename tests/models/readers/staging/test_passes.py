@@ -94,6 +94,26 @@ def test_codes_saved_as_numbers_are_judged_by_the_whole_file(tmp_path, divide, l
         assert len(load(tmp_path)) == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "columns", "in_text"),
+    [
+        ("diagnoses", ("patient_id", "date", "code"), "death_date"),
+        ("claims", ("BENE_ID", "CLM_THRU_DT", "ICD_DGNS_CD1"), "PRCDR_DT1"),
+    ],
+)
+def test_any_column_of_dates_in_text_is_judged_as_a_whole(tmp_path, divide, name, columns, in_text):
+    if name == "diagnoses":
+        write_tables(tmp_path, patients="patient_id,sex,birth_date\n a,F,1940-01-01")
+    else:
+        write_tables(tmp_path, mbsf="BENE_ID,SEX_IDENT_CD,BENE_BIRTH_DT\n a,2,1940-01-01")
+    rows = dict(zip(columns, ("a", date(2020, 1, 1), "I10"), strict=True))
+    rows |= {"ICD_PRCDR_CD1": "5A1D70Z", in_text: ["2020-01-01"] * 5 + ["pending"] * 3}
+    pl.DataFrame(rows).write_parquet(tmp_path / f"{name}.parquet")
+    whole = described(load(tmp_path))
+    divide(5)
+    assert described(load(tmp_path)) == whole
+
+
 def test_one_part_settles_the_order_of_day_and_month_for_parts_of_the_same_name(tmp_path, divide):
     write_tables(tmp_path, patients="patient_id,sex,birth_date\n a,F,1940-01-01")
     write_tables(
