@@ -120,7 +120,8 @@ def _regression_and_trees(
     linear, output = _regression(f"linear_{span}", examples, features, task, settings)
     # Trees would take the record's length for the calendar, and follow the noise of the last months.
     usable = np.isin(NAMES, list({*settings.features} - {LENGTH, *context.ENTRY_NAMES}))
-    allowed = shortlist(features, usable, task, output, settings.lightgbm.lambda_l2)
+    cases = examples.cohort.count_patients(task.case > 0)
+    allowed = shortlist(features, usable, task, output, settings.lightgbm.lambda_l2, cases)
     columns = np.flatnonzero(allowed.any(axis=0))
     inputs = [*(NAMES[column] for column in columns), linear.name]
     matrix = np.column_stack([features[:, columns], output.astype(np.float32)])

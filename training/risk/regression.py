@@ -22,7 +22,8 @@ BEND = 0.03
 pooled, and a few large ones are let through."""
 FEATURE_PENALTY = 10.0
 MAX_ITERATIONS = 60
-TOLERANCE = 1e-4
+SETTLED_SHARE, SETTLED_LOSS = 1e-4, 1.0
+"""A step that gains less than both, in each fold's loss, is the last."""
 
 
 def fit_regression(
@@ -64,6 +65,8 @@ class _Problem:
         alone = logistic(features, task.case, task.weight, FEATURE_PENALTY, np.zeros(features.shape[1]))
         self.without_terms = _Weights(alone[None], np.zeros((term_count, 1, ASPECT_COUNT)))
 
+        self.tolerance = min(SETTLED_SHARE, SETTLED_LOSS / task.loss(self.dense @ alone))
+
         chance = expit(self.dense @ alone)
         curved = self.dense * (task.weight * chance * (1 - chance))[:, None]
         curvatures, axes = np.linalg.eigh(curved.T @ self.dense + np.diag(self.ridge + 1e-6))
@@ -101,7 +104,7 @@ class _Problem:
             )
             return loss, np.append(by_axis, by_step @ self.aspect_axes * scale)
 
-        options = {"maxiter": MAX_ITERATIONS, "ftol": TOLERANCE, "maxcor": 5}
+        options = {"maxiter": MAX_ITERATIONS, "ftol": self.tolerance, "maxcor": 5}
         origin = np.zeros(split + len(scale) * FOLDS * ASPECT_COUNT)
         minimize(objective, origin, jac=True, method="L-BFGS-B", options=options)
         return latest[0]

@@ -7,12 +7,15 @@ from zcor.models.compiled import Bools, Floats, Ints, kernel
 from zcor.training.cohorts.splits import FOLDS
 from zcor.training.risk.examples import Task
 
-FEATURES = 48
+FEWEST, MOST, CASES_PER_FEATURE = 48, 200, 18
+"""More cases can show that more features matter."""
 CUT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9, 0.97)
 CUT_ROWS = 2_000
 
 
-def shortlist(features: Floats, usable: Bools, task: Task, log_odds: Floats, ridge: float) -> Bools:
+def shortlist(
+    features: Floats, usable: Bools, task: Task, log_odds: Floats, ridge: float, cases: int
+) -> Bools:
     """[each fold and then all rows, features]: those with the best first split.
 
     A fold's list is drawn up without that fold, or its out-of-fold loss would flatter the trees.
@@ -31,7 +34,8 @@ def shortlist(features: Floats, usable: Bools, task: Task, log_odds: Floats, rid
         return np.asarray(sums[:, 0] ** 2 / (np.maximum(sums[:, 1], 0) + ridge + 1e-3))
 
     gain = np.where(usable, (score(above) + score(totals - above)).max(axis=1), -1)
-    return np.asarray(usable & (np.argsort(np.argsort(-gain, kind="stable"), kind="stable") < FEATURES))
+    rank = np.argsort(np.argsort(-gain, kind="stable"))
+    return np.asarray(usable & (rank < np.clip(cases // CASES_PER_FEATURE, FEWEST, MOST)))
 
 
 @kernel

@@ -21,7 +21,7 @@ from zcor.training.risk.examples import Task
 from zcor.training.risk.poisson import Effect, PersonYears, fit_hazard
 from zcor.training.risk.regression import _loss, fit_regression
 from zcor.training.risk.settings import read_settings
-from zcor.training.risk.shortlist import FEATURES, shortlist
+from zcor.training.risk.shortlist import FEWEST, shortlist
 from zcor.training.risk.thresholds import Screened, thresholds
 
 seeds = st.integers(0, 10_000)
@@ -83,10 +83,12 @@ def test_a_shortlist_has_the_features_that_matter_and_ignores_its_own_fold():
     case, usable = random.random(size) < expit(effects - 2), np.arange(300) != 2
 
     def lists(case):
-        return shortlist(features, usable, Task(1.0 * case, np.ones(size), fold), np.full(size, -1.0), 30)
+        return shortlist(
+            features, usable, Task(1.0 * case, np.ones(size), fold), np.full(size, -1.0), 30, 100
+        )
 
     found, changed = lists(case), lists(case ^ (fold == 3))
-    assert found[:, :2].all() and not found[:, 2].any() and (found.sum(axis=1) == FEATURES).all()
+    assert found[:, :2].all() and not found[:, 2].any() and (found.sum(axis=1) == FEWEST).all()
     assert (found[3] == changed[3]).all() and (found[0] != changed[0]).any()
 
 
