@@ -1,5 +1,6 @@
 """Independent fits side by side. Each is single-threaded, so results do not depend on the number of cores."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,18 +21,19 @@ MODELS_AT_ONCE = 3
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    with ThreadPoolExecutor(cpu_count()) as threads:
+    with meanwhile() as threads:
         return list(threads.map(function, items))
 
 
 @contextmanager
-def meanwhile() -> Iterator[Executor]:
+def meanwhile(most: int = sys.maxsize) -> Iterator[Executor]:
     """For work that fills the cores while the caller does its own. A fault drops what has not begun."""
-    threads = ThreadPoolExecutor(cpu_count())
+    threads = ThreadPoolExecutor(min(cpu_count(), most))
     try:
         yield threads
+        threads.shutdown()
     finally:
-        threads.shutdown(cancel_futures=True)
+        threads.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager

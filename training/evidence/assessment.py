@@ -1,6 +1,6 @@
 """The report on a risk model: its figures as JSON, the page that is written from that JSON, and headlines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, NamedTuple
@@ -63,15 +63,14 @@ def assess(
     model: RiskModel,
     held_out: Cohorts,
     development: Cohorts,
-    latest: Latest | None,
+    latest: Callable[[], Latest | None],
     card: Card,
     progress: Progress = silent,
 ) -> Assessment:
     """Judge the model on the held-out patients, beside baselines fitted on the development patients."""
     predictions = predict_cohorts(model, held_out, development, card.settings["seed"], progress)
-    return write_up(
-        model, predictions, {"development": development, "held out": held_out}, latest, card, progress
-    )
+    parts = {"development": development, "held out": held_out}
+    return write_up(model, predictions, parts, latest(), card, progress)
 
 
 def write_up(

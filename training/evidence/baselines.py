@@ -100,14 +100,14 @@ class _Patients:
         risks = {name: np.full(self.cohort.rows.weight.shape, np.nan) for name in self.names}
         settings: dict[tuple[str, int], float] = {}
 
-        def fit(job: tuple[str, tuple[int, Ints, Ints]]) -> tuple[tuple[str, int], float | None]:
-            name, (horizon, known, judged) = job
+        def fit(job: tuple[tuple[int, Ints, Ints], str]) -> tuple[tuple[str, int], float | None]:
+            (horizon, known, judged), name = job
             log_odds, setting = self._fit(name, horizon, known, judged, settings.get((name, horizon)))
             risks[name][judged, horizon] = expit(log_odds)
             return (name, horizon), setting
 
         for some in (splits[:1], splits[1:]):
-            jobs = product(self.names[::-1], list(_fits(self.cohort.rows, some))[::-1])  # The longest first.
+            jobs = list(product(_fits(self.cohort.rows, some), self.names))[::-1]  # The longest first.
             settings = {key: setting for key, setting in in_threads(fit, jobs) if setting}
         return risks
 

@@ -13,6 +13,7 @@ from zcor.models.risk.model import RiskModel, Risks
 from zcor.training.cohorts.cohort import MIN_FOLLOWED, Cohort, Cohorts, compact
 from zcor.training.evidence.baselines import BASELINES, baseline_risks, cross_validated_risks
 from zcor.training.evidence.sample import Sample, resample
+from zcor.training.threads import meanwhile
 
 MODEL = "model"
 NOTABLE_SHARE = 0.02
@@ -55,10 +56,13 @@ def predict_cohorts(
 ) -> list[Predictions]:
     """Without development cohorts, the baselines are cross-validated on the judged patients."""
     judged = {design: answerable(model, cohort) for design, cohort in judged.items()}
-    tasks = progress(list(_cohorts_to_judge(judged, development)), "Fitting the baselines")
-    return sorted(
-        (each for task in tasks for each in predict(model, *task, seed)), key=lambda each: each.years
-    )
+    with meanwhile() as threads:
+        tasks = [
+            threads.submit(list, predict(model, *task, seed))
+            for task in _cohorts_to_judge(judged, development)
+        ]
+        found = [each for task in progress(tasks, "Fitting the baselines") for each in task.result()]
+    return sorted(found, key=lambda each: each.years)
 
 
 def answerable(model: RiskModel, cohort: Cohort) -> Cohort:
@@ -83,11 +87,13 @@ def predict(
 ) -> Iterator[Predictions]:
     """For each horizon. The baselines of those `names` are fitted on `learning`, if it is given."""
     cohort = cohort.known()
-    if learning is None:
-        baselines = cross_validated_risks(cohort, seed, names)
-    else:
-        baselines = baseline_risks(learning.known(), cohort, seed, names)
-    risks, copies = score_rows(model, cohort), resample(len(cohort.histories), seed)
+    with meanwhile() as threads:
+        scoring = threads.submit(score_rows, model, cohort)
+        if learning is None:
+            baselines = cross_validated_risks(cohort, seed, names)
+        else:
+            baselines = baseline_risks(learning.known(), cohort, seed, names)
+    risks, copies = scoring.result(), resample(len(cohort.histories), seed)
     for column, years in enumerate(cohort.horizons):
         place, known = model.horizons.index(years), cohort.rows.weight[:, column] > 0
         one = cohort.at(years).take(known)

@@ -22,6 +22,7 @@ from zcor.training.predictability.settings import StudySettings
 from zcor.training.predictability.survey import Tallies, survey
 from zcor.training.predictability.validation import Validation
 from zcor.training.reports.numbers import plain
+from zcor.training.threads import meanwhile
 
 CODES_AT_ONCE = 10_000_000
 """Levels are validated side by side as far as this allows, since each needs its own memory."""
@@ -59,10 +60,11 @@ def run_study(
         )
 
     levels = population.distributions(tallies)
-    with ThreadPoolExecutor(max(1, min(CODES_AT_ONCE // corpus.diagnoses, cpu_count()))) as threads:
-        validated = threads.map(partial(cross_validate, corpus, settings=settings), range(len(LEVELS)))
-        for place, figures in enumerate(progress(validated, "Cross-validating", len(LEVELS))):
-            levels[LEVELS[place]] |= figures
+    with meanwhile(max(1, CODES_AT_ONCE // corpus.diagnoses)) as threads:
+        slowest_first = reversed(range(len(LEVELS)))
+        tasks = {LEVELS[n]: threads.submit(cross_validate, corpus, n, settings) for n in slowest_first}
+        for level, task in progress(tasks.items(), "Cross-validating", len(tasks)):
+            levels[level] |= task.result()
     results = {
         "simulated": dataset.simulated,
         "settings": asdict(settings),

@@ -92,16 +92,13 @@ def _fit(
     if "screening" in development:
         for years in development["screening"].horizons:
             require_follow_up(development["screening"], years, test["screening"].consort[years].followed)
-    with meanwhile() as threads:
-        refit = threads.submit(_fit_without_latest, drawn, settings)
-        model, latest = fit_model(development, settings, progress), refit.result()
-
     data = describe_data(dataset, development)
-    cautions = _cautions(model, development, settings)
-    card = Card(
-        order.name, settings.model_dump(mode="json"), data, dataset.simulated, cautions=cautions, by=order.by
-    )
-    assessment = assess(model, test, development, latest, card, progress)
+    with meanwhile() as threads:
+        latest = threads.submit(_fit_without_latest, drawn, settings)
+        model = fit_model(development, settings, progress)
+        cautions, chosen = _cautions(model, development, settings), settings.model_dump(mode="json")
+        card = Card(order.name, chosen, data, dataset.simulated, cautions=cautions, by=order.by)
+        assessment = assess(model, test, development, latest.result, card, progress)
     details = {"settings": card.settings, "data": data, "reference": reference(development)}
     return model, assessment, details | {"excluded_list": bool(order.review.excluded)}
 

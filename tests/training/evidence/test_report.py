@@ -181,7 +181,7 @@ def test_few_cases_are_said_to_be_few(scorer, cohorts, settings, cases):
     development = {design: each.at(1) for design, each in development.items()}
     card = Card("few", settings.model_dump(mode="json"), scorer.artifact.manifest.details["data"], demo=True)
     assessment = assess(
-        scorer.model, {design: few(each) for design, each in test.items()}, development, None, card
+        scorer.model, {design: few(each) for design, each in test.items()}, development, lambda: None, card
     )
     assert ("auc" in assessment.metrics["1"]) == (cases > 10)
     assert "too few cases" in assessment.files["report.html"].decode()
