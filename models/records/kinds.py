@@ -24,6 +24,7 @@ _SETTING_WORDS = {
 
 
 def _code(text: str) -> str:
+    text = re.sub(r"^\s*([0-9]{5})\.0\s*$", r"\1", text)  # As pandas writes a CPT code once a cell is blank.
     code = " ".join(text.replace(".", "").upper().split())
     return code if re.search(r"\w", code) else ""
 

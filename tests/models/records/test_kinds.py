@@ -105,3 +105,8 @@ def test_a_request_has_the_declared_fields():
     for kind, fields in FIELDS.items():
         assert kind in get_type_hints(requests.PatientRecord)
         assert tuple(get_type_hints(getattr(requests, kind[:-1].capitalize()))) == ("date", *fields.names)
+
+
+@pytest.mark.parametrize(("written", "code"), [("99213.0", "99213"), ("81.0", "810"), ("36.10", "3610")])
+def test_a_cpt_code_saved_as_a_number_is_the_same_code(written, code):
+    assert concept("procedures", written) == code
