@@ -1,5 +1,7 @@
 """`zcor train`."""
 
+import ctypes
+import platform
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -59,6 +61,7 @@ def train(
 
     With several targets, each gets a model of its own.
     """
+    _share_one_heap()
     trained = zcor.train(
         data,
         name,
@@ -79,3 +82,10 @@ def train(
     )
     for model in trained if isinstance(trained, zcor.Panel) else [trained]:
         typer.echo(model.reference)
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap that keeps what it frees, which adds a quarter to the memory."""
+    if platform.libc_ver()[0] == "glibc":
+        m_arena_max = -8
+        ctypes.CDLL(None).mallopt(m_arena_max, 1)

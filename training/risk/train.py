@@ -25,6 +25,9 @@ from zcor.training.risk.settings import TrainingSettings
 from zcor.training.risk.sufficiency import require_follow_up
 from zcor.training.threads import meanwhile, side_by_side
 
+REFIT_ROWS = 16_000
+"""Enough to show whether the recipe holds in later years."""
+
 
 class Trained(NamedTuple):
     artifact: Artifact
@@ -112,13 +115,13 @@ def _plan(settings: TrainingSettings, review: Review) -> Plan:
             for each in earlier.requests("development")
             if each.design == "screening" or settings.recipe == "paper"
         ]
-        requests[3] = [timing.latest_request(earlier.requests("all")[-1], 1)]
+        requests[3] = [timing.latest_request(settings.requests("all")[-1], 1)]
     return Plan(settings.study, requests, review)
 
 
 def _for_next_year(settings: TrainingSettings) -> TrainingSettings:
     study = settings.study.model_copy(update={"horizons": (1,)})
-    return settings.model_copy(update={"study": study, "max_rows": min(settings.max_rows, timing.MAX_ROWS)})
+    return settings.model_copy(update={"study": study, "max_rows": min(settings.max_rows, REFIT_ROWS)})
 
 
 def _fit_without_latest(drawn: Drawn, settings: TrainingSettings) -> timing.Latest | None:
