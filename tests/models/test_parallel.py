@@ -59,7 +59,7 @@ def workers_read_as_this_machine_does(address, folder, monkeypatch):
         assert everything(data, cluster=address, scratch=scratch) == local
         (folder / "untidy/prescriptions/1.csv").rename(folder / "kept.csv")
         write_tables(folder / "untidy/prescriptions", **{"1": "patient_id,date,drug\n p1,2020-01-01,a,b"})
-        with pytest.raises(InputError, match=r"1\.csv, row 2: more cells"):
+        with pytest.raises(InputError, match=r"1\.csv\), row 2: more cells"):
             everything(data, cluster=address, scratch=scratch)
         (folder / "kept.csv").replace(folder / "untidy/prescriptions/1.csv")
     with monkeypatch.context() as patch:
