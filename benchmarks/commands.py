@@ -5,6 +5,7 @@ Every command that reads patients, as a user runs it, on simulated cohorts. Choo
 """
 
 import argparse
+import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ import polars as pl
 from benchmarks.harness import PEER_SCRIPTS, WORK, ZCOR, Result, Usage, run, run_peer, simulated
 from benchmarks.results import record
 from tests.servers import Server
+from zcor.models.records.kinds import KINDS
 
 PATIENT = Path(__file__).parents[1] / "examples" / "patient.json"
 POLARS = "Polars reads and sorts"
@@ -29,12 +31,18 @@ class Cohort(NamedTuple):
     patients: int
     codes: int = 58  # A patient, on average.
     options: tuple[object, ...] = ()
+    diagnoses_alone: bool = False  # The peers read nothing else. The other tables double the rows.
 
     def __str__(self) -> str:
-        return f"{self.patients:,} × {self.codes} codes"
+        return f"{self.patients:,} × {self.codes} codes{', diagnoses alone' * self.diagnoses_alone}"
 
     def folder(self, *options: str) -> Path:
-        return simulated(self.patients, *self.options, *options)
+        whole = simulated(self.patients, *self.options, *options)
+        if not self.diagnoses_alone:
+            return whole
+        if not (part := whole.with_name(f"{whole.name}_diagnoses")).exists():
+            shutil.copytree(whole, part, ignore=shutil.ignore_patterns(*(f"{kind}.*" for kind in KINDS)))
+        return part
 
 
 USUAL = Cohort(729_018)  # The paper's cohort, for which the goals are set.
@@ -43,10 +51,12 @@ TENTH = Cohort(USUAL.patients // 10)
 TENFOLD = Cohort(USUAL.patients * 10)
 SIZES = {
     "small": SMALL,
+    "small-diagnoses": SMALL._replace(diagnoses_alone=True),
     "tenth": TENTH,
     "sparse": Cohort(TENTH.patients, 12, ("--use", 0.2)),
     "long": Cohort(TENTH.patients, 500, ("--use", 8.6)),
     "usual": USUAL,
+    "usual-diagnoses": USUAL._replace(diagnoses_alone=True),
     "tenfold": TENFOLD,
 }
 PARTS = ("start", "simulate", "check", "train", "score", "csv", "evaluate", "predictability")
@@ -64,7 +74,7 @@ def read_and_sort(cohort: Cohort) -> float | None:
 def rows(
     work: str, cohort: Cohort, usage: Usage, times_polars: float | None = None, memory: float | None = None
 ) -> Iterator[Result]:
-    goal = 1 / times_polars if times_polars and cohort == USUAL else None
+    goal = 1 / times_polars if times_polars and cohort.patients == USUAL.patients else None
     yield Result(work, str(cohort), usage.wall_seconds, read_and_sort(cohort), POLARS, goal)
     yield Result(f"{work}: peak memory", str(cohort), usage.peak_bytes, limit=memory, unit="B")
 
@@ -103,15 +113,15 @@ class Commands:
         self.trained.append(cohort)
         return self.zcor("train", cohort.folder(), "--name", name)
 
-    def model(self) -> tuple[str, str]:
-        """The option that picks this run's model from the most patients: it has the most states and trees."""
-        if not self.trained:
-            self.fit(SMALL)
-        return "--model", f"m{self.trained.index(max(self.trained))}"
+    def model(self, cohort: Cohort) -> tuple[str, str]:
+        """The option that picks this run's model of the same tables, from the most patients."""
+        if not (alike := [each for each in self.trained if each.diagnoses_alone == cohort.diagnoses_alone]):
+            self.fit(SMALL._replace(diagnoses_alone=cohort.diagnoses_alone))
+        return "--model", f"m{self.trained.index(max(alike or self.trained[-1:]))}"
 
     def score_file(self, cohort: Cohort, *options: str, flags: Sequence[str] = ()) -> Usage:
         # On the data's last day most patients have left or died, and a withheld risk would cost nothing.
-        arguments = *self.model(), "--as-of", "last", "--output", self.folder / "scores.parquet", *flags
+        arguments = *self.model(cohort), "--as-of", "last", "--output", self.folder / "scores.parquet", *flags
         runs = 1 if cohort == TENFOLD else RUNS
         return min(self.zcor("score", cohort.folder(*options), *arguments) for _ in range(runs))
 
@@ -152,7 +162,7 @@ class Commands:
 
     def train(self, cohort: Cohort) -> Iterator[Result]:
         usage = self.fit(cohort)
-        if cohort == USUAL:
+        if cohort.patients == USUAL.patients:
             yield Result("`zcor train`", str(cohort), usage.wall_seconds, limit=90)
             yield Result("`zcor train`: peak memory", str(cohort), usage.peak_bytes, limit=8e9, unit="B")
         else:
@@ -183,7 +193,7 @@ class Commands:
 
     def evaluate(self, cohort: Cohort) -> Iterator[Result]:
         with TemporaryDirectory(dir=self.folder) as output:
-            usage = self.zcor("evaluate", cohort.folder(), *self.model(), "--output", output)
+            usage = self.zcor("evaluate", cohort.folder(), *self.model(cohort), "--output", output)
         yield from beside_the_script("`zcor evaluate`", cohort, usage)
 
     def predictability(self, cohort: Cohort) -> Iterator[Result]:

@@ -8,7 +8,6 @@ import argparse
 import resource
 import socket
 import sys
-import tarfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -21,7 +20,7 @@ import httpx
 import psutil
 
 from benchmarks.costly_requests import BATCH, CASES, CDS, Case, bundle, conditions, dumps, hook, patient
-from tests.servers import ZCOR, Server
+from tests.servers import ZCOR, Server, unpack
 
 MAX_DELAY_SECONDS, MAX_ADDED_BYTES, MEMORY_CAP = 0.25, 500e6, 2 * 10**9
 MODELS = Path(__file__).parents[1] / "tests" / "releases" / "0.1.0.tar.xz"
@@ -129,8 +128,8 @@ def main() -> None:
     parser.add_argument("--zcor", default=ZCOR, help="the command to drill, such as an earlier release's")
     parser.add_argument("prefixes", nargs="*", default=[""], help=f"of {', '.join(DRILLS)}")
     options, failed = parser.parse_args(), False
-    with TemporaryDirectory() as folder, tarfile.open(MODELS) as archive:
-        archive.extractall(folder, filter="data")
+    with TemporaryDirectory() as folder:
+        unpack(MODELS, Path(folder))
         for name in (name for name in DRILLS if name.startswith(tuple(options.prefixes))):
             server = Server(Path(folder, "store"), Path(folder, name), model="default")
             server.command[0] = options.zcor

@@ -30,10 +30,15 @@ ZCOR = os.environ.get("ZCOR_COMMAND") or str(Path(sys.executable).with_name("zco
 FIRST_RELEASE = Path(__file__).with_name("releases") / "0.1.0.tar.xz"
 
 
+def unpack(path: Path, folder: Path) -> None:
+    with tarfile.open(path) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12's Python has none.
+        archive.extractall(folder)
+
+
 def released_store(folder: Path) -> Path:
     """A store with the risk model `default`, which every release can load. The rest is in `released`."""
-    with tarfile.open(FIRST_RELEASE) as archive:
-        archive.extractall(folder / "released", filter="data")
+    unpack(FIRST_RELEASE, folder / "released")
     shutil.copytree(folder / "released/store/default", folder / "store/default")
     return folder / "store"
 

@@ -5,12 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import zipfile
 from pathlib import Path
 
 import polars as pl
 import pytest
+
+from tests.servers import unpack
 
 ROOT = Path(__file__).parents[1]
 OWN_MODULES = ("app", "models", "training")
@@ -51,8 +52,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
 
 
 def test_the_source_distribution_builds_the_same_wheel(wheel, tmp_path):
-    with tarfile.open(build(ROOT, "sdist", tmp_path / "sdist")) as archive:
-        archive.extractall(tmp_path / "unpacked", filter="data")
+    unpack(build(ROOT, "sdist", tmp_path / "sdist"), tmp_path / "unpacked")
     (project,) = (tmp_path / "unpacked").iterdir()
     assert contents(build(project, "wheel", tmp_path / "wheel")) == contents(wheel)
 

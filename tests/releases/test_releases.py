@@ -7,7 +7,6 @@ with a model of every kind and recipe, a `state` folder with a key, audit record
 
 import json
 import sqlite3
-import tarfile
 from contextlib import closing
 from itertools import product
 from pathlib import Path
@@ -17,7 +16,7 @@ from alembic.command import upgrade
 from alembic.config import Config
 from sqlalchemy import MetaData, create_engine
 
-from tests.servers import Server, wait_for
+from tests.servers import Server, unpack, wait_for
 from zcor.app.database.engine import MIGRATIONS
 
 CENTURY_DAYS = 36_500
@@ -67,8 +66,7 @@ def add_unfinished_job(folder):
 def release(request, tmp_path_factory):
     """A server on the release's files, and what the release answered."""
     folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(request.param[0]) as archive:
-        archive.extractall(folder, filter="data")
+    unpack(request.param[0], folder)
     expected = json.loads((folder / "expected.json").read_text())
     settings = {"audit_retention_days": CENTURY_DAYS, "job_retention_hours": 24 * CENTURY_DAYS}
     add_unfinished_job(folder)

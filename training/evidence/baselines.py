@@ -59,7 +59,9 @@ def baseline_risks(
     development: Cohort, judged: Cohort, seed: int, names: Sequence[str] = tuple(BASELINES)
 ) -> dict[str, Floats]:
     """Each baseline's probabilities for the judged rows: [rows, horizons]."""
-    histories, rows = gather([(cohort.histories, cohort.rows) for cohort in (development, judged)])
+    histories, rows = gather(
+        [(replace(each.histories, others={}), each.rows) for each in (development, judged)]
+    )
     learning = np.arange(len(rows.patient)) < len(development)
     both = _Patients(replace(development, histories=histories, rows=rows), seed, names)
     return {name: risks[~learning] for name, risks in both.risks([(learning, ~learning)]).items()}

@@ -23,39 +23,36 @@ FAMILY_HANDICAP = 0.3
 _CATEGORY, _FAMILY, _CODE = map(TERM_LEVELS.index, ("category", "cat3", "cat4"))
 
 
-def find_directions(
-    examples: Examples, time: PersonYears, kinds: list[Concepts]
-) -> tuple[Ints, dict[str, Ints]]:
-    """The `directions` and `others` of `Drivers`. `time` has one year."""
-    selection, levels = _Selection(examples, time), examples.vocabulary.levels
-    present, directions = _columns(examples.terms, len(levels), True), np.zeros(len(levels), np.int8)
-    for wanted in ((_FAMILY, _CODE), (_CATEGORY,)):
-        (some,) = np.isin(levels, wanted).nonzero()
-        directions[some] = selection.select(present[:, some], FAMILY_HANDICAP * (levels[some] == _FAMILY))
-
-    others = {}
-    for concepts in kinds:
-        terms, valued = examples.other_terms(concepts), np.isfinite(concepts.usual[:, 0])
-        high, low = (terms.values[:, side] > NOTABLE_DEVIATION for side in (ABOVE, BELOW))
-        sides = (np.where(valued[terms.terms], high, True), valued[terms.terms] & low)
-        columns = hstack([_columns(terms, len(concepts), side) for side in sides], format="csc")
-        others[concepts.kind] = found = selection.select(columns).reshape(2, -1).T.copy()
-        found[valued & found.any(axis=1)] = 1, -1  # A value that matters does so in both directions.
-    return directions, others
-
-
 def _columns(terms: Terms, count: int, holds: Bools | bool) -> csc_array:
     values = np.ones(len(terms.terms)) * holds
     return csr_array((values, terms.terms, terms.offsets), (len(terms.offsets) - 1, count)).tocsc()
 
 
-class _Selection:
+class Selection:
+    """Gives the `directions` of `Drivers`, and then its `others`. `time` has one year."""
+
     def __init__(self, examples: Examples, time: PersonYears) -> None:
-        self._time, self._patient = time, examples.cohort.rows.patient
+        self._examples, self._time, self._patient = examples, time, examples.cohort.rows.patient
         self._inputs = {name: values for name, values in examples.context.items() if values.std() > 0}
         self._expected = self._refit()
+        levels = examples.vocabulary.levels
+        present, self.directions = _columns(examples.terms, len(levels), True), np.zeros(len(levels), np.int8)
+        for wanted in ((_FAMILY, _CODE), (_CATEGORY,)):
+            (some,) = np.isin(levels, wanted).nonzero()
+            self.directions[some] = self._select(
+                present[:, some], FAMILY_HANDICAP * (levels[some] == _FAMILY)
+            )
 
-    def select(self, candidates: csc_array, handicap: Floats | float = 0.0) -> Ints:
+    def of_kind(self, concepts: Concepts) -> Ints:
+        terms, valued = self._examples.other_terms(concepts), np.isfinite(concepts.usual[:, 0])
+        high, low = (terms.values[:, side] > NOTABLE_DEVIATION for side in (ABOVE, BELOW))
+        sides = (np.where(valued[terms.terms], high, True), valued[terms.terms] & low)
+        columns = hstack([_columns(terms, len(concepts), side) for side in sides], format="csc")
+        found = self._select(columns).reshape(2, -1).T.copy()
+        found[valued & found.any(axis=1)] = 1, -1  # A value that matters does so in both directions.
+        return found
+
+    def _select(self, candidates: csc_array, handicap: Floats | float = 0.0) -> Ints:
         """For each column of ones and zeros: 1, -1, or 0 where it was not selected."""
         events, directions = self._time.events[:, 0], np.zeros(candidates.shape[1], np.int8)
         for _ in range(MAX_ROUNDS):

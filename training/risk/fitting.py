@@ -21,7 +21,7 @@ from zcor.training.cohorts.splits import split_patients
 from zcor.training.risk.calibration import calibrate, calibrate_hazards, fit_reference
 from zcor.training.risk.default_recipe import fit_default, fit_horizon_zero
 from zcor.training.risk.dictionary import build_vocabulary
-from zcor.training.risk.drivers import find_directions
+from zcor.training.risk.drivers import Selection
 from zcor.training.risk.examples import Examples
 from zcor.training.risk.paper_recipe import LAST_THIRD, fit_paper, with_unlabelled
 from zcor.training.risk.poisson import PersonYears
@@ -32,6 +32,7 @@ from zcor.training.risk.sufficiency import (
     require_calibration_cases,
     require_training_cases,
 )
+from zcor.training.threads import meanwhile
 
 
 def fit_model(
@@ -44,9 +45,10 @@ def fit_model(
     examples = Examples(main, build_vocabulary(main, categorise(ranges)), study, settings.seed)
     fit = _default_model if settings.recipe == "default" else _paper_model
     # BLAS adds up in an order that depends on its thread count, and the fits bring their own threads.
-    with threadpool_limits(1, "blas"):
+    with threadpool_limits(1, "blas"), meanwhile() as threads:
+        selection = threads.submit(_select_codes, examples) if explains else None
         ensembles, calibration = fit(cohorts, examples, sexes, settings, progress)
-        drivers = _drivers(examples, ensembles[-1]) if explains else None
+        drivers = _drivers(main, selection.result(), ensembles[-1]) if selection else None
     return RiskModel(study, ranges, examples.vocabulary, ensembles, calibration, drivers)
 
 
@@ -143,12 +145,15 @@ def _learnt_from(cohort: Cohort, sexes: tuple[int, ...], study: Study) -> Study:
     return study.model_copy(update=narrowed)
 
 
-def _drivers(examples: Examples, ensemble: Ensemble) -> Drivers:
-    cohort, rows = examples.cohort, examples.cohort.rows
-    if cohort.design == "screening":
-        time, typical = PersonYears.of(rows, rows.days_to_diagnosis, 1), cohort.take(cohort.current_rows())
-    else:
-        time, typical = PersonYears(rows.outcome * rows.weight, rows.weight), cohort
+def _select_codes(examples: Examples) -> Selection:
+    rows = examples.cohort.rows
+    if examples.cohort.design == "screening":
+        return Selection(examples, PersonYears.of(rows, rows.days_to_diagnosis, 1))
+    return Selection(examples, PersonYears(rows.outcome * rows.weight, rows.weight))
+
+
+def _drivers(cohort: Cohort, selection: Selection, ensemble: Ensemble) -> Drivers:
+    typical = cohort.take(cohort.current_rows()) if cohort.design == "screening" else cohort
     age = np.quantile(typical.age, 0.5, weights=typical.rows.represents, method="inverted_cdf")
-    directions, others = find_directions(examples, time, [each.concepts for each in ensemble.other_kinds])
-    return Drivers(directions, int(age), others)
+    others = {each.concepts.kind: selection.of_kind(each.concepts) for each in ensemble.other_kinds}
+    return Drivers(selection.directions, int(age), others)
