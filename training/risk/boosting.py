@@ -1,5 +1,6 @@
 """A LightGBM member, with as many trees as help on out-of-fold patients."""
 
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -20,9 +21,10 @@ FIXED = {
     "num_threads": 1,
     "verbosity": -1,
 }
-MAX_TREES = 600
-STRIDE, PATIENCE = 10, 3
-"""The folds are compared after every `STRIDE` trees, until `PATIENCE` comparisons show no gain."""
+SIZES = (1, 3, 6, *range(10, 601, 10))
+"""The numbers of trees at which the folds are compared. The first few may only add noise."""
+PATIENCE = 30
+"""Growing stops once this many trees have shown no gain."""
 
 
 def fit_trees(
@@ -55,14 +57,14 @@ def fit_trees(
     boosters = [start(k, whole.subset(np.flatnonzero(fold[learning] != k).tolist())) for k in folds]
     held_out, final = [matrix[fold == k] for k in folds], start(FOLDS, whole)
 
-    def grow(booster: lightgbm.Booster, trees: int = STRIDE) -> None:
+    def grow(booster: lightgbm.Booster, trees: int) -> None:
         booster.reset_parameter({"verbosity": -1})  # LightGBM keeps its log level per thread.
         for _ in range(trees):
             booster.update()
 
-    def advance(place: int) -> None:
+    def advance(trees: int, place: int) -> None:
         before = boosters[place].current_iteration()
-        grow(boosters[place])
+        grow(boosters[place], trees - before)
         if added := boosters[place].current_iteration() - before:
             output[fold == folds[place]] += boosters[place].predict(
                 held_out[place], before, added, raw_score=True, num_threads=1
@@ -70,11 +72,11 @@ def fit_trees(
 
     output = np.zeros(len(matrix))
     best, best_loss, best_trees = output, np.inf, 0
-    for trees in range(STRIDE, MAX_TREES + 1, STRIDE):
-        in_threads(advance, range(len(folds)))
+    for trees in SIZES:
+        in_threads(partial(advance, trees), range(len(folds)))
         if (loss := task.loss(output if offset is None else offset + output)) < best_loss:
             best, best_loss, best_trees = output.copy(), loss, trees
-        elif trees >= best_trees + PATIENCE * STRIDE:
+        elif trees >= best_trees + PATIENCE:
             break
     grow(final, best_trees)
     return Trees(name, final.model_to_string()), best
