@@ -53,9 +53,11 @@ class _Weights(NamedTuple):
 
 
 class _Problem:
-    """The folds are solved together, since a pass over the rows costs no more for all than for one.
+    """The folds are solved together, since a pass over the rows costs little more for all than for one.
 
-    L-BFGS needs several times fewer passes in coordinates that are about independent and equally curved.
+    L-BFGS needs fewer passes in coordinates that are about independent and equally curved. So it steps
+    along the principal axes of the features and of the aspects, and a step in a term takes out of the
+    features what they share with it. Approximate axes will do: they do not move the optimum.
     """
 
     def __init__(self, features: Floats, terms: Terms, term_count: int, task: Task) -> None:
@@ -64,7 +66,6 @@ class _Problem:
         self.ridge = np.append(np.full(features.shape[1], FEATURE_PENALTY), 0)
         alone = logistic(features, task.case, task.weight, FEATURE_PENALTY, np.zeros(features.shape[1]))
         self.without_terms = _Weights(alone[None], np.zeros((term_count, 1, ASPECT_COUNT)))
-
         self.tolerance = min(SETTLED_SHARE, SETTLED_LOSS / task.loss(self.dense @ alone))
 
         chance = expit(self.dense @ alone)
