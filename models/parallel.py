@@ -87,6 +87,10 @@ def _has_no_traceback(record: logging.LogRecord) -> bool:
     return not record.exc_info
 
 
+def _is_no_abandoned_fetch(record: logging.LogRecord) -> bool:
+    return not record.exc_info or type(record.exc_info[1]).__name__ != "AllExit"
+
+
 def _on_cluster(function: Callable[[Item], Result], items: Iterable[Item], address: str) -> Generator[Result]:
     try:
         from distributed import Client, KilledWorker
@@ -107,15 +111,19 @@ def _on_cluster(function: Callable[[Item], Result], items: Iterable[Item], addre
             raise InputError(f"the Dask scheduler at {address} has no workers") from None
 
     def result(future: Any) -> Any:
-        while not future.done():
+        # A finished task's result can die with its worker too. The waits grow, so that a large one arrives.
+        patience = POLL_SECONDS
+        while future.status != "error":
             try:
-                return future.result(POLL_SECONDS)
+                return future.result(patience)
             except TimeoutError:
                 wait_for_worker()
+                patience += POLL_SECONDS
         return future.result()
 
     # Dask would log its attempts to reconnect with a traceback, beside the error that is raised here.
     logging.getLogger("distributed.client").addFilter(_has_no_traceback)
+    logging.getLogger("asyncio").addFilter(_is_no_abandoned_fetch)
     with client:
         try:
             wait_for_worker()

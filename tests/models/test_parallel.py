@@ -102,3 +102,15 @@ def test_an_absent_scheduler_is_named(monkeypatch):
     with socket.socket() as unused, pytest.raises(InputError, match="no Dask scheduler answers"):
         unused.bind(("127.0.0.1", 0))
         list(map_shards(len, numbered_shards(1), f"tcp://127.0.0.1:{unused.getsockname()[1]}"))
+
+
+def test_results_lost_with_the_last_worker_are_an_error_and_no_hang(tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(parallel, "WORKER_WAIT_SECONDS", 1)
+    with dask_cluster(tmp_path, workers=1) as running:
+        results = parallel.map_tasks(abs, range(50), running.address)
+        next(results)
+        time.sleep(0.5)  # The next tasks finish, and their results stay on the worker.
+        running.workers[0].kill()
+        with pytest.raises(InputError, match="has no workers"):
+            list(results)
