@@ -9,6 +9,7 @@ from zcor.models.risk.ensemble import OtherKind
 from zcor.models.risk.features.events import Concepts
 from zcor.models.store.artifact import MIN_PATIENTS
 from zcor.training.cohorts.cohort import Cohort
+from zcor.training.cohorts.splits import FOLDS
 from zcor.training.risk.examples import Examples, Task
 from zcor.training.risk.logistic import logistic
 from zcor.training.risk.regression import fit_regression
@@ -18,6 +19,8 @@ from zcor.training.threads import in_threads
 MAX_CONCEPTS = 5_000
 MIN_GAIN = 2.0
 """In out-of-fold log-likelihood, with each case counted once."""
+FINER = 30
+"""A kind gains little beside the diagnoses, so at their tolerance its fit would stop before it began."""
 NORMAL_QUARTILES = 1.349
 
 
@@ -34,15 +37,24 @@ def fit_other_kinds(examples: Examples, task: Task, diagnoses: Floats) -> list[t
         if cases < MIN_CASES or not len(concepts):
             return None
         own, terms = task._replace(weight=task.weight * known), examples.other_terms(concepts)
-        member, log_odds = fit_regression(kind, [], beside, terms, len(concepts), own)
-        alone = logistic(beside, own.case, own.weight, 1.0, np.array([1.0, 0.0]))
-        gain = own.loss(beside @ alone[:-1] + alone[-1]) - own.loss(log_odds)
+        member, log_odds = fit_regression(kind, [], beside, terms, len(concepts), own, FINER)
+        gain = own.loss(_without_terms(beside, own)) - own.loss(log_odds)
         if gain * cases / (own.weight @ own.case) < MIN_GAIN:
             return None
         added = log_odds - (beside @ member.weights[:-1] + member.weights[-1])
         return OtherKind(concepts, member.term_weights), added * known
 
     return [each for each in in_threads(fit, cohort.histories.others) if each]
+
+
+def _without_terms(beside: Floats, task: Task) -> Floats:
+    """Out of fold as well, or the folds' differences in `beside` would count against every kind."""
+    log_odds = np.empty(len(beside))
+    for fold in range(FOLDS):
+        left_out = task.fold == fold
+        weights = logistic(beside, task.case, task.weight * ~left_out, 1.0, np.array([1.0, 0.0]))
+        log_odds[left_out] = beside[left_out] @ weights[:-1] + weights[-1]
+    return log_odds
 
 
 def find_concepts(cohort: Cohort, kind: str) -> Concepts:

@@ -27,10 +27,12 @@ SETTLED_SHARE, SETTLED_LOSS = 1e-4, 1.0
 
 
 def fit_regression(
-    name: str, inputs: list[str], matrix: Floats, terms: Terms, term_count: int, task: Task
+    name: str, inputs: list[str], matrix: Floats, terms: Terms, term_count: int, task: Task, finer: float = 1
 ) -> tuple[Linear, Floats]:
+    """`finer` divides the tolerance, for terms that can add only a little to the features."""
     mean, std = matrix.mean(axis=0, dtype=float), np.maximum(matrix.std(axis=0, dtype=float), 1e-6)
     problem = _Problem((matrix - mean) / std, terms, term_count, task)
+    problem.tolerance /= finer
     left_out = task.fold[:, None] == np.arange(FOLDS)
     fit, best_loss = problem.without_terms, np.inf
     for penalty in PENALTIES.tolist():
