@@ -185,7 +185,8 @@ def paged(ehr, hook_call, frail):
 
 
 @pytest.mark.parametrize(("prefetched", "requests"), [(False, 8), (True, 7)])
-def test_missing_keys_and_later_pages_are_fetched(fetching, ehr, paged, frail, prefetched, requests):
+def test_missing_keys_and_later_pages_are_fetched(fetching, ehr, paged, frail, scorer, prefetched, requests):
+    requests += "procedures" in scorer.model.other_kinds
     if prefetched:
         paged["prefetch"] = {"conditions": ehr.pages[SEARCH]}
     response = fetching.client.post(HOOK, json=paged)

@@ -72,7 +72,8 @@ def test_a_signed_call_is_answered_and_audited_under_its_issuer(guarded, ehr, ho
 
 def test_a_site_sets_its_own_audience_and_queries(guarded, hook_call, frail):
     [service] = guarded.client.get("/cds-services", headers=token(aud="urn:zcor")).json()["services"]
-    assert list(service["prefetch"]) == ["patient", "conditions", "encounters", "problems"]
+    keys = [key for key in service["prefetch"] if key != "procedures"]  # The model may read those too.
+    assert keys == ["patient", "conditions", "encounters", "problems"]
     assert service["prefetch"]["problems"] == PROBLEMS
     call = hook_call(frail)
     assert guarded.client.post(HOOK, json=call, headers=token(aud="urn:zcor")).status_code == 412
